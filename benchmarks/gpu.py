@@ -23,9 +23,9 @@ from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import quantise
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.grid import build_grid
-from hitsieve.hough.layers import measure, read_only
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Model
+from hitsieve.hough.sorting import build_grid
 from hitsieve.presets import load_model
 from hitsieve.support.errors import InputError
 
@@ -39,9 +39,9 @@ def same_cells(model: Model, hits: Hits) -> bool:
     """Compare the whole array with the CPU's vote, and randomly drawn slices with the reference."""
     from hitsieve.hough.cuda.backend import passes_for
 
-    grid = build_grid(model.layers, *measure(model.layers, model.coordinates, hits), read_only(hits.hit_id))
+    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
     verdicts = []
-    for each, device in zip(model.passes, passes_for(model, HoughFinder(model).stages), strict=True):
+    for each, device in zip(model.passes, passes_for(model), strict=True):
         cells, fired = each.cells, device.fired_cells(grid)
         as_cpu = all(map(np.array_equal, fired, fired_cells(fast_vote(cells), grid)))
         slices = np.random.default_rng(0).permutation(len(cells.sector))

@@ -13,9 +13,9 @@ import numpy as np
 import hitsieve
 from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import MAX_VOTERS, TURN_STEP, cell_count
-from hitsieve.hough.grid import build_grid
 from hitsieve.hough.lanes import LANES, load, spread, store
-from hitsieve.hough.layers import measure, read_only
+from hitsieve.hough.measuring import measure
+from hitsieve.hough.sorting import build_grid
 from hitsieve.presets import load_model
 
 
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--model", default="trackml")
     model = load_model(parser.parse_args().model)
     cells, hits = model.passes[0].cells, hitsieve.simulate("trackml", events=1, pileup=200)[0].hits
-    grid = build_grid(model.layers, *measure(model.layers, model.coordinates, hits), read_only(hits.hit_id))
+    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
     vote, words = fast_vote(cells), np.ones(33 * MAX_VOTERS * LANES, np.uint64)
     ours = fastest(lambda: fired_cells(vote, grid))
     limit = fastest(lambda: fold_only(words, cell_count(cells) // TURN_STEP))

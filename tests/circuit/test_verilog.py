@@ -11,7 +11,8 @@ from hitsieve.circuit.region import Boxes, select
 from hitsieve.circuit.vectors import CELL, END, OVERFLOW, TAG
 from hitsieve.hough import reference
 from hitsieve.hough.cells import quantise
-from hitsieve.hough.layers import T, measure
+from hitsieve.hough.layers import T
+from hitsieve.hough.measuring import measure
 
 pytest.importorskip("amaranth")
 
@@ -64,7 +65,7 @@ def test_expected_cells_are_the_reference_backends(planes, planes_events, planes
     assert [len(each) > 100 for each in events] == [False, True, False, False, True, False]
     assert not beats[:, OVERFLOW].any()
     for hits, event in zip(planes_events, events, strict=True):
-        points, layers = measure(planes.layers, planes.coordinates, hits)
+        points, layers, *_ = measure(planes.layers, planes.coordinates, hits)
         rows = np.flatnonzero(layers >= 0)
         codes = quantise(cells, points[rows], layers[rows])
         fired = reference.vote(cells, codes, layers[rows], 0, len(cells.sector)).row

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import hitsieve
-from hitsieve.hough.grid import build_grid
-from hitsieve.hough.layers import measure, read_only
+from hitsieve.hough.measuring import measure
+from hitsieve.hough.sorting import build_grid
 
 # A detector, how to train a small model on it, and its events. Between them they take every path of the kernels.
 CASES = {
@@ -65,9 +65,7 @@ def timed(stand_in):
 
 @pytest.fixture(scope="session")
 def grid_of():
-    return lambda model, hits: build_grid(
-        model.layers, *measure(model.layers, model.coordinates, hits), read_only(hits.hit_id)
-    )
+    return lambda model, hits: build_grid(model.layers, measure(model.layers, model.coordinates, hits))
 
 
 def _by_hits(tracks):

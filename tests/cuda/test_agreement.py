@@ -15,7 +15,7 @@ def test_fires_the_reference_cells(case, grid_of):
     grid = grid_of(model, events[0])
     expected = fired_cells(ReferenceVote(model.passes[0].cells), grid)
     assert len(expected.row) > 5
-    np.testing.assert_equal(passes_for(model, HoughFinder(model).stages)[0].fired_cells(grid), expected)
+    np.testing.assert_equal(passes_for(model)[0].fired_cells(grid), expected)
 
 
 def test_finds_the_cpu_tracks(case, assert_same_tracks):

@@ -50,7 +50,7 @@ def test_a_crowded_event_gives_the_cpu_tracks(stand_in, assert_same_tracks):
 
 def test_any_limits_fire_the_reference_cells(timed, backend, grid_of):
     model, hits = timed[0], hitsieve.simulate("velo-timed", events=1, pileup=10)[0].hits
-    stage, grid = HoughFinder(model).stages[0], grid_of(model, hits)
+    stage, grid = model.stages[0], grid_of(model, hits)
 
     @settings(max_examples=12)
     @given(seed=st.integers(0, 2**32), widest=st.sampled_from([1, 34, 70, MAX_U_SPAN]))

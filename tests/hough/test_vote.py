@@ -9,13 +9,12 @@ import hitsieve
 from hitsieve.hough import reference
 from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import MAX_U_SPAN, quantise
-from hitsieve.hough.grid import build_grid
-from hitsieve.hough.layers import azimuth, measure, read_only
+from hitsieve.hough.measuring import azimuth, measure
+from hitsieve.hough.sorting import build_grid
 
 
 def fired_both_ways(model, cells, hits):
-    points, layers = measure(model.layers, model.coordinates, hits)
-    grid = build_grid(model.layers, points, layers, read_only(hits.hit_id))
+    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
     literal = reference.vote(cells, quantise(cells, grid.points, grid.layer), grid.layer, 0, len(cells.sector))
     return np.stack(fired_cells(fast_vote(cells), grid)), np.stack(literal)
 

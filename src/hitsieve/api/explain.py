@@ -1,6 +1,7 @@
 """Why `find` lost a particle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
@@ -41,7 +42,7 @@ def explain(
     track" or "found".
     """
     finder, rows, unseen = HoughFinder(load_model(model)), [], set(particles)
-    for event in as_events(source, truth=True, options=options):
+    for event in as_events(source, truth=True, options=replace(options, clusters=finder.model.uses_clusters)):
         tracks = finder(event.hits).tracks
         result = match(tracks, event)
         chosen, ids = selection_of(finder.model, result.truth, selection), result.particles.particle_id

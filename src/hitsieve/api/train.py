@@ -1,6 +1,7 @@
 """Simulated tracks to a Model."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ def train(
         model = training.train([event], TrainOptions(**overrides))
         model.provenance["sample"] = f"the function {getattr(source, '__name__', type(source).__name__)}"
     else:
+        options = replace(options, clusters=options.clusters or overrides.get("clusters") is not False)
         items = items_of(source, options)
         refuse_overwriting([None if output is None else Path(output)], input_files(items))
         model = training.train(as_events(items, truth=True, options=options, distinct=False), TrainOptions(**overrides))

@@ -1,5 +1,6 @@
 """A Model and labelled events to a better Model."""
 
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -41,6 +42,7 @@ def tune(
     inputs = [*input_files(items), *([] if isinstance(model, Model) else [Path(model)])]
     refuse_overwriting([None if output is None else Path(output)], inputs)
     loaded = load_model(model)
+    options = replace(options, clusters=loaded.uses_clusters)
     truths = [truth_of(event) for event in islice(as_events(items, truth=True, options=options), max(events, 0))]
     if not truths:
         raise InputError("there are no events to tune on: give labelled events")

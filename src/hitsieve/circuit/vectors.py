@@ -12,7 +12,7 @@ from hitsieve.data import Hits
 from hitsieve.hough import reference
 from hitsieve.hough.admission import admit
 from hitsieve.hough.cells import Cells, Limits, quantise
-from hitsieve.hough.layers import measure
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Model
 from hitsieve.support.errors import InputError
 
@@ -92,8 +92,9 @@ def vote_on(model: Model, cells: Cells, limits: Limits, events: Iterable[Hits]) 
             )
 
     for hits in events:
-        points, layers = measure(model.layers, model.coordinates, hits)
-        admit(model.layers, hits, layers)
+        measured = measure(model.layers, model.coordinates, hits)
+        admit(model.layers, hits, measured)
+        points, layers = measured.points, measured.layer
         tags = np.argsort(layers, kind="stable")[np.count_nonzero(layers < 0) :]
         spend(len(tags) + 2)
         layers = layers[tags]

@@ -18,6 +18,7 @@ def train(
     symmetric: Annotated[bool | None, typer.Option(help="Whether the detector is the same at every phi.")] = None,
     time: Annotated[bool | None, typer.Option(help="Whether to use the hits' times.")] = None,
     displaced: Annotated[bool | None, typer.Option(help="Whether to add passes for displaced tracks.")] = None,
+    clusters: Annotated[bool | None, typer.Option(help="Whether to learn the sizes of clusters.")] = None,
     layers: Annotated[str | None, typer.Option(metavar="[VOLUME:]LAYER,...", help="Use only these layers.")] = None,
     ranges: Annotated[
         list[str] | None, typer.Option("--range", metavar="NAME=LOW:HIGH", help="A parameter's range, as in eta=-2:2.")
@@ -43,6 +44,7 @@ def train(
         symmetric=symmetric,
         time=time,
         displaced=displaced,
+        clusters=clusters,
         layers=_layers(layers),
         ranges=dict(map(parse_range, ranges or ())),
         method=method,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from hitsieve.data import Hits
-from hitsieve.hough.layers import BEYOND, ELSEWHERE, UNKNOWN, Layers
+from hitsieve.hough.layers import Layers
+from hitsieve.hough.measuring import ELSEWHERE, UNKNOWN, Measured
 from hitsieve.support.errors import InputError
 
 _MISPLACED = 0.5  # of the event's hits, or of one layer's
@@ -11,9 +12,10 @@ _JUDGED = 10  # hits that a layer needs to be judged alone
 _UNITS = {0.1: "cm", 0.001: "m", 1000.0: "micrometres"}
 
 
-def admit(layers: Layers, hits: Hits, layer_of_hit: np.ndarray) -> dict[str, int]:
+def admit(layers: Layers, hits: Hits, measured: Measured) -> dict[str, int]:
     """Return how many hits are ignored, and why."""
-    unknown, elsewhere, beyond = (int(np.count_nonzero(layer_of_hit == why)) for why in (UNKNOWN, ELSEWHERE, BEYOND))
+    layer_of_hit = measured.layer
+    unknown, elsewhere = (int(np.count_nonzero(layer_of_hit == why)) for why in (UNKNOWN, ELSEWHERE))
     if unknown > _MISPLACED * len(hits):
         row = np.argmax(layer_of_hit == UNKNOWN)
         raise InputError(
@@ -23,7 +25,7 @@ def admit(layers: Layers, hits: Hits, layer_of_hit: np.ndarray) -> dict[str, int
         )
     if elsewhere >= min(_JUDGED, _MISPLACED * len(hits)) and elsewhere:
         _require_in_place(layers, hits, layer_of_hit == ELSEWHERE, elsewhere > _MISPLACED * len(hits))
-    return {"ignored_hits": unknown + elsewhere + beyond, "unknown_layer_hits": unknown}
+    return {"ignored_hits": len(hits) - int(measured.counts.sum()), "unknown_layer_hits": unknown}
 
 
 def _require_in_place(layers: Layers, hits: Hits, astray: np.ndarray, mostly: bool) -> None:

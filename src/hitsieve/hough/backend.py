@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,22 +14,25 @@ from hitsieve.hough.cells import Cells, Fired, quantise
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
+from hitsieve.hough.resolve import resolve
 from hitsieve.hough.seeds import Seeding
-from hitsieve.hough.sieve import BUDGET, CANDIDATES, LISTS, PAIRS, SEEDS, Candidates, Memory, sieve
+from hitsieve.hough.sieve import BUDGET, LISTS, Candidates, Memory, sieve
 from hitsieve.hough.stage import Stage
 from hitsieve.hough.vote_indexed import IndexedVote
 from hitsieve.hough.vote_symmetric import SymmetricVote
 from hitsieve.support.errors import InputError
+from hitsieve.support.stopwatch import Stopwatch
+from hitsieve.support.team import ALONE, Team
 
-EFFORT_PER_HIT = 50  # pairs of hits that one chunk may try; pile-up 200 needs about 0.1
-_BASE_EFFORT = 20_000_000
-_FIRED_AT_ONCE = 1 << 16
+Item = TypeVar("Item")
+_BASE_EFFORT, _EFFORT_PER_HIT = 20_000_000, 50  # pile-up 200 needs about 0.1 a hit
+_FIRED_AT_ONCE, _FIRST_CANDIDATES = 1 << 16, 1024
 
 
 class Sieved(NamedTuple):
     candidates: Candidates
+    accepted: Candidates
     counts: dict[str, int]
-    vote_share: float  # of the time
 
 
 class ReferenceVote:
@@ -36,7 +41,7 @@ class ReferenceVote:
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
 
-    def prepare(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    def prepare(self, grid: Grid, team: Team = ALONE) -> tuple[np.ndarray, np.ndarray]:
         return quantise(self.cells, grid.points, grid.layer), grid.layer
 
     def vote(self, hits: tuple[np.ndarray, np.ndarray], first: int, stop: int, fired: Fired) -> tuple[int, int]:
@@ -66,6 +71,11 @@ def fired_cells(voter: Any, grid: Grid) -> Fired:
     return Fired(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def effort_allowed(hits: int) -> int:
+    """Return how many pairs of hits one chunk may try."""
+    return _BASE_EFFORT + _EFFORT_PER_HIT * hits
+
+
 def too_dense(hits: int) -> InputError:
     return InputError(
         f"{hits:,} hits are too dense for this model's cells, and would take too long: remove repeated hits, "
@@ -73,66 +83,82 @@ def too_dense(hits: int) -> InputError:
     )
 
 
-class CpuPass:
-    def __init__(self, stage: Stage, literal: bool) -> None:
-        self.stage = stage
-        self.voter = ReferenceVote(stage.cells) if literal else fast_vote(stage.cells)
-        self._idle: list[tuple[Memory, Fired]] = []
+class _Shelf(Generic[Item]):
+    """Lends working memory that no other thread is using, and keeps it from event to event."""
+
+    def __init__(self, make: Callable[[], Item]) -> None:
+        self._make, self._idle = make, list[Item]()
 
     @contextmanager
-    def _workspace(self, hits: int) -> Iterator[tuple[Memory, Fired]]:
-        """Lend memory that no other thread is using. It keeps its seed tables from event to event."""
-        _, fit, cells, _ = self.stage
+    def lent(self) -> Iterator[Item]:
         try:
-            memory, fired = self._idle.pop()
+            item = self._idle.pop()
         except IndexError:
-            none, sizes, tally = np.empty(0, np.uint32), np.zeros(LISTS, np.int64), np.zeros(BUDGET + 1, np.int64)
-            parts = Filter.sized_for(fit), Seeding.sized_for(fit, cells), Track.sized_for(fit)
-            memory, fired = Memory(*parts, none, sizes, none, none, tally), fired_buffer(cells)
-        if len(memory.claimed) <= hits:
-            room = hits + hits // 4 + 1
-            found, partner = np.empty((LISTS, room), np.uint32), np.empty(room, np.uint32)
-            memory = memory._replace(found=found, claimed=np.empty(room, bool), partner=partner)
-        yield memory, fired
-        self._idle.append((memory, fired))
+            item = self._make()
+        yield item
+        self._idle.append(item)
+
+
+class _Desk:
+    """What one thread needs for one chunk, but for the chunk's own seed tables."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._fit, self.fired = stage.fit, fired_buffer(stage.cells)
+        self._state, self._track, self._room = Filter.sized_for(stage.fit), Track.sized_for(stage.fit), 0
+        self.candidates = Candidates.empty(_FIRST_CANDIDATES, stage.fit)
+
+    def memory(self, hits: int, seeding: Seeding) -> Memory:
+        if self._room <= hits:
+            self._room = hits + hits // 4 + 1
+            self._found = np.empty((LISTS, self._room), np.uint32)
+        claimed, partner = np.zeros(hits, bool), np.zeros(hits, np.uint32)
+        sizes, tally = np.zeros(LISTS, np.int64), np.zeros(BUDGET + 1, np.int64)
+        tally[BUDGET] = effort_allowed(hits)
+        return Memory(self._state, seeding, self._track, self._found, sizes, claimed, partner, tally)
+
+    def enlarge(self) -> None:
+        self.candidates = Candidates.empty(4 * len(self.candidates.score), self._fit)
+
+
+class CpuPass:
+    def __init__(self, stage: Stage, literal: bool) -> None:
+        self.stage, self._edges = stage, stage.cells.chunks.tolist()
+        self.voter = ReferenceVote(stage.cells) if literal else fast_vote(stage.cells)
+        self._desks = _Shelf(partial(_Desk, stage))
+        self._seedings = {
+            first: _Shelf(partial(Seeding.sized_for, stage.fit, stage.cells, first, stop))
+            for first, stop in pairwise(self._edges)
+        }
+
+    def fired_cells(self, grid: Grid) -> Fired:
+        return fired_cells(self.voter, grid)
 
     def _chunk(self, grid: Grid, prepared: Any, first: int, stop: int) -> tuple[Candidates, list[float]]:
-        hits, capacity = len(grid.points), 1024 + len(grid.points) // 64
-        budget = _BASE_EFFORT + EFFORT_PER_HIT * hits
-        with self._workspace(hits) as (memory, fired):
+        hits = len(grid.points)
+        with self._desks.lent() as desk, self._seedings[first].lent() as seeding:
             while True:
-                candidates, start, cells, voting = Candidates.empty(capacity, self.stage.fit), first, 0, 0.0
-                for column in (memory.claimed[:hits], memory.partner[:hits], memory.tally):
-                    column.fill(0)
-                memory.tally[BUDGET] = budget
+                memory, start, cells, voting = desk.memory(hits, seeding), first, 0, 0.0
                 finished, began = True, perf_counter()
                 while start < stop and finished:
                     voting -= perf_counter()
-                    count, resume = self.voter.vote(prepared, start, stop, fired)
+                    count, resume = self.voter.vote(prepared, start, stop, desk.fired)
                     voting += perf_counter()
-                    finished = sieve(self.stage, grid, fired, count, start, memory, candidates)
+                    finished = sieve(self.stage, grid, desk.fired, count, start, memory, desk.candidates)
                     start, cells = resume, cells + count
+                pairs, seeds, found, budget = memory.tally.tolist()
                 if finished:
-                    figures = [cells, memory.tally[PAIRS], memory.tally[SEEDS], voting, perf_counter() - began]
-                    return Candidates(*(column[: memory.tally[CANDIDATES]] for column in candidates)), figures
-                if memory.tally[BUDGET] < 0 or capacity > 4 * hits + 10_000:
+                    candidates = Candidates(*(column[:found].copy() for column in desk.candidates))
+                    return candidates, [cells, pairs, seeds, voting, perf_counter() - began]
+                if budget < 0 or found > 4 * hits + 10_000:
                     raise too_dense(hits)
-                capacity *= 4
+                desk.enlarge()
 
-    def __call__(self, grid: Grid, spread: Callable) -> Sieved:
-        """Return the candidates of all chunks, in order. `spread` is `map`, or a thread pool's."""
-        began = perf_counter()
-        prepared, chunks = self.voter.prepare(grid), self.stage.cells.chunks.tolist()
-        preparing = perf_counter() - began
-        parts, figures = zip(
-            *spread(lambda a, b: self._chunk(grid, prepared, a, b), chunks[:-1], chunks[1:]), strict=True
-        )
-        cells, pairs, seeds, voting, working = np.sum(figures, 0)
+    def __call__(self, grid: Grid, team: Team, watch: Stopwatch) -> Sieved:
+        prepared = self.voter.prepare(grid, team)
+        watch.lap("vote")
+        parts, figures = zip(*team.between(self._edges, partial(self._chunk, grid, prepared)), strict=True)
+        cells, pairs, seeds, voting, working = map(sum, zip(*figures, strict=True))
+        watch.lap_shared({"vote": voting / working, "fit": 1 - voting / working})
         candidates = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
-        counts = {
-            "fired_cells": int(cells),
-            "pairs": int(pairs),
-            "seeds": int(seeds),
-            "candidates": len(candidates.score),
-        }
-        return Sieved(candidates, counts, (preparing + voting) / (preparing + working))
+        counts = {"fired_cells": cells, "pairs": pairs, "seeds": seeds, "candidates": len(candidates.score)}
+        return Sieved(candidates, resolve(candidates, self.stage.cuts.min_odds, len(grid.points)), counts)

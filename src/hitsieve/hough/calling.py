@@ -2,6 +2,9 @@
 
 Numba passes a tuple as all of its scalars, some hundreds for a model, which makes calls slow and compilation slower.
 `by_address(value)` has the same attributes as `value`, and is one pointer into the calling kernel's stack.
+Nothing can write there, so LLVM is told that it may keep what it has read.
+
+In a function compiled here an array's index is never negative: testing each for that costs a fifth of the time.
 """
 
 from collections.abc import Callable
@@ -16,6 +19,8 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_jitable, register_model
+
+from hitsieve.support.jit import cached
 
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,20 +68,43 @@ def _address_of(_: Any, value: Any) -> Any:
     return _Address(value)(value), build
 
 
-# Numba checks a signed index for being negative, and compiles a function anew for each width of integer.
+# Numba compiles a function anew for each width of integer.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 by_address: Callable[[Value], Value] = _address_of  # type: ignore[assignment]
 
 
+def _without_sign(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.BaseTuple.from_types([_without_sign(part) for part in index])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+def _from_the_start(signature: Any) -> Any:
+    """Return the signature of `array[index]` with an index that cannot count from the end."""
+    array, index, *value = signature.args
+    index = _without_sign(index) if isinstance(array, types.Array) else index
+    return signature.replace(args=(array, index, *value))
+
+
 def _compiler(*attributes: str) -> type:
-    """Return Numba's usual compiler, but one that puts these LLVM attributes on the function."""
+    """Return Numba's usual compiler, with this module's rules, that puts these LLVM attributes on the function."""
 
     class Marking(Lower):
         def pre_lower(self) -> None:
             super().pre_lower()
             for attribute in attributes:
                 self.function.attributes.add(attribute)
+            packer = self.context.get_arg_packer(self.fndesc.argtypes)
+            values = packer._unflattener.unflatten(self.call_conv.get_arguments(self.function))
+            for kind, value in zip(self.fndesc.argtypes, values, strict=True):
+                if isinstance(kind, _Address):
+                    value.add_attribute("noalias")
+
+        def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
+            return super().lower_getitem(kind, expression, array, index, _from_the_start(signature))
+
+        def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+            return super().lower_setitem(array, index, value, _from_the_start(signature))
 
     @register_pass(mutates_CFG=True, analysis_only=False)
     class MarkingPass(NativeLowering):
@@ -96,7 +124,12 @@ def _compiler(*attributes: str) -> type:
 
 
 # Loops here run two to twenty times. `optsize` keeps LLVM from unrolling and vectorising each into pages of code.
-_INLINED, _CALLED = _compiler("optsize"), _compiler("optsize", "noinline")
+_ENTRY, _INLINED, _CALLED = _compiler(), _compiler("optsize"), _compiler("optsize", "noinline")
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls and that allocates nothing."""
+    return cached(function, _nrt=False, pipeline_class=_ENTRY)
 
 
 def inlined(function: Function) -> Function:

@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import inlined
+from hitsieve.hough.calling import entry, inlined
 from hitsieve.hough.layers import U
-from hitsieve.support.jit import bare_kernel
 
 MAX_VOTERS = 8
 MAX_MISSES = 3
@@ -90,7 +89,7 @@ def bin_of(value: float, origin: float, scale: float, bins: int) -> int:
     return min(max(int((value - origin) * scale), 0), bins - 1)
 
 
-@bare_kernel
+@entry
 def _quantise(cells: Cells, points: np.ndarray, layers: np.ndarray, codes: np.ndarray) -> None:
     for hit, layer in enumerate(layers):
         for axis in range(3):

@@ -9,13 +9,12 @@ import numpy as np
 from hitsieve.data import Event, Tracks
 from hitsieve.data.columns import rows_of
 from hitsieve.hough import reference
-from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import limits_of, quantise
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.grid import build_grid
-from hitsieve.hough.layers import measure, read_only
 from hitsieve.hough.locate import row_at
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Family
+from hitsieve.hough.sorting import build_grid
 from hitsieve.hough.training import kinematics
 from hitsieve.hough.training.pool import pool_events
 from hitsieve.support.stopwatch import Stopwatch
@@ -35,8 +34,7 @@ class Inquest:
     def __init__(self, finder: HoughFinder, event: Event, tracks: Tracks) -> None:
         assert event.labels is not None
         self.finder, self.model, self.event, self.labels = finder, finder.model, event, event.labels
-        self.points, self.layer_of_hit = measure(self.model.layers, self.model.coordinates, event.hits)
-        self.votes = [fast_vote(each.cells) for each in self.model.passes]
+        self.measured = measure(self.model.layers, self.model.coordinates, event.hits)
         self.track_of_hit = np.full(len(event.hits), -1)
         self.track_of_hit[rows_of(tracks.hit_ids, event.hits.hit_id)] = np.repeat(
             tracks.track_id, np.diff(tracks.offsets)
@@ -80,8 +78,8 @@ class Inquest:
 
     def _fires(self, rows: np.ndarray) -> bool:
         """Return whether these hits alone fire a cell."""
-        grid = build_grid(self.model.layers, self.points[rows], self.layer_of_hit[rows], read_only(rows))
-        return any(len(fired_cells(vote, grid).row) for vote in self.votes)
+        grid = build_grid(self.model.layers, self.measured.take(rows))
+        return any(len(sieve.fired_cells(grid).row) for sieve in self.finder.passes)
 
     def _in_own_cell(self, rows: np.ndarray, family: Family, values: np.ndarray) -> Reason:
         """Say what the particle lacks in the best of the cells at its true parameters."""
@@ -89,12 +87,12 @@ class Inquest:
             cells = each.cells
             if self.model.families[each.family] is not family or (row := row_at(family, cells, values[None])[0]) < 0:
                 continue
-            limits, layers = limits_of(cells, row * cells.turns + np.arange(cells.turns)), self.layer_of_hit[rows]
+            limits, layers = limits_of(cells, row * cells.turns + np.arange(cells.turns)), self.measured.layer[rows]
             voters, needed = limits.layer[0], limits.threshold[0]
             crossed = np.isin(voters, layers) & (voters >= 0)
             if crossed.sum() < needed:
                 return Reason(FEW_LAYERS, f"it has hits in {crossed.sum()} of its cell's layers, and {needed} must")
-            attached = reference.attached(limits, quantise(cells, self.points[rows], layers), layers).max(-1)
+            attached = reference.attached(limits, quantise(cells, self.measured.points[rows], layers), layers).max(-1)
             missed = voters[crossed & ~attached[attached.sum(1).argmax()]]
             keys = self.model.layers.keys[np.isin(self.model.layers.key_layer, missed)]
             places = "; ".join(f"volume {volume}, layer {layer}" for volume, layer in keys)
@@ -110,8 +108,8 @@ class Inquest:
         )
         if outside:
             return Reason(OUT_OF_RANGE, verdicts[-1][2])
-        rows = own[self.layer_of_hit[own] >= 0]
-        if (layers := len(np.unique(self.layer_of_hit[rows]))) < 3:
+        rows = own[self.measured.layer[own] >= 0]
+        if (layers := len(np.unique(self.measured.layer[rows]))) < 3:
             return Reason(FEW_LAYERS, f"it has hits in {layers} of the model's layers, and a track needs 3")
         if not self._fires(rows):
             return self._in_own_cell(rows, family, values)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import called, inlined, unsigned
+from hitsieve.hough.calling import called, inlined
 from hitsieve.hough.fit import FIRST_LANE, MAX_PARAMETERS, Fit
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import LANES, add_rows, add_squares, clear_row, copy_row, scale_row
@@ -79,7 +79,7 @@ def lanes_in(fit: Fit, sector: int) -> int:
 
 
 @inlined
-def _set_terms(fit: Fit, sector: int, point: np.ndarray, count: int, state: Filter) -> None:
+def set_terms(fit: Fit, sector: int, point: np.ndarray, count: int, state: Filter) -> None:
     centre, scale, scaled, terms = fit.centre[sector], fit.scale[sector], state.scaled, state.terms
     for parameter in range(len(centre)):
         offset = (point[parameter] - centre[parameter]) * scale[parameter]
@@ -100,7 +100,7 @@ def linearise(fit: Fit, periodic: bool, sector: int, point: np.ndarray, prior: n
         fit.powers,
         state.lowered,
     )
-    _set_terms(fit, sector, point, len(terms), state)
+    set_terms(fit, sector, point, len(terms), state)
     clear_row(state.mean, width)
     clear_row(state.slope, width)
     clear_row(state.slack, width)
@@ -129,8 +129,8 @@ def linearise(fit: Fit, periodic: bool, sector: int, point: np.ndarray, prior: n
 def refresh_slope(fit: Fit, sector: int, slot: int, state: Filter) -> None:
     """Evaluate a slot's slopes at the present parameters, which a fine layer can tell from the first guess."""
     terms, slope = state.terms, fit.slope[sector]
-    _set_terms(fit, sector, state.mean, len(slope), state)
-    for lane in range(unsigned(lane_of(fit, slot)), unsigned(lane_of(fit, slot + 1))):
+    set_terms(fit, sector, state.mean, len(slope), state)
+    for lane in range(lane_of(fit, slot), lane_of(fit, slot + 1)):
         total = 0.0
         for term in range(len(slope)):
             total += terms[term] * slope[term, lane]
@@ -142,7 +142,7 @@ def prepare_gains(fit: Fit, sector: int, slot: int, used: int, state: Filter) ->
     """Write a slot's gain rows after the `used` rows. They count only once `accept` is called."""
     count, width, rows, weights = len(fit.splits), lanes_in(fit, sector), state.rows, state.weights
     for axis in range(fit.dimensions):
-        lane, gain = unsigned(lane_of(fit, slot) + axis), rows[used + axis]
+        lane, gain = lane_of(fit, slot) + axis, rows[used + axis]
         for row in range(used + axis):
             weights[row] = rows[row, lane] if row < count else -rows[row, lane]
         copy_row(gain, fit.covariance[sector, lane], width)

@@ -1,9 +1,7 @@
 """Finding one event's tracks with a Model."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,17 +13,20 @@ from hitsieve.hough.admission import admit
 from hitsieve.hough.backend import CpuPass
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.errors import ErrorScale
-from hitsieve.hough.grid import Grid, build_grid
-from hitsieve.hough.layers import BEYOND, measure, read_only
+from hitsieve.hough.grid import Grid
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Family, Model
 from hitsieve.hough.parameters import derived_columns
-from hitsieve.hough.resolve import resolve
+from hitsieve.hough.resolve import withdraw
 from hitsieve.hough.sieve import Candidates
-from hitsieve.hough.stage import Stage
+from hitsieve.hough.sorting import build_grid
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
+from hitsieve.support.team import ALONE, Team
 
 BACKENDS = ("cpu", "cuda", "reference")
+# Once glibc has seen a block this large freed, it keeps smaller ones for the next event. Fresh pages cost a tenth more.
+_KEPT_BYTES = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Outcome:
     grid: Grid
     candidates: Candidates
     accepted: Candidates
+    rows: np.ndarray  # in the event, of the accepted tracks' hits
 
 
 class HoughFinder:
@@ -42,6 +44,7 @@ class HoughFinder:
         if backend not in BACKENDS:
             raise InputError(f"backend is {backend!r}: choose {' or '.join(BACKENDS)}")
         self.model, self.backend = model, backend
+        np.empty(_KEPT_BYTES, np.uint8)
 
     def __reduce__(self) -> tuple:
         return HoughFinder, (self.model, self.backend)
@@ -51,47 +54,38 @@ class HoughFinder:
         return f"hough-{self.backend}-{self.model.fingerprint}"
 
     @cached_property
-    def stages(self) -> list[Stage]:
-        model = self.model
-        return [Stage(model.layers, model.families[each.family].fit, each.cells, each.cuts) for each in model.passes]
-
-    @cached_property
-    def _passes(self) -> list[Any]:
+    def passes(self) -> list[Any]:
         if self.backend == "cuda":
             require_gpu()
             from hitsieve.hough.cuda.backend import passes_for
 
-            return passes_for(self.model, self.stages)
-        return [CpuPass(stage, literal=self.backend == "reference") for stage in self.stages]
+            return passes_for(self.model)
+        return [CpuPass(stage, literal=self.backend == "reference") for stage in self.model.stages]
 
     @cached_property
     def _errors(self) -> dict[str, ErrorScale]:
         return {family.name: ErrorScale(family.fit, self.model.layers.cylindrical) for family in self.model.families}
 
-    def run(self, hits: Hits, watch: Stopwatch, counts: Counter, spread: Callable = map) -> Iterator[Outcome]:
+    def run(self, hits: Hits, watch: Stopwatch, counts: Counter, team: Team = ALONE) -> Iterator[Outcome]:
         """Run each pass on the hits that the earlier ones left."""
         layers = self.model.layers
-        points, layer_of_hit = measure(layers, self.model.coordinates, hits)
-        counts.update(admit(layers, hits, layer_of_hit))
-        for stage, sieve in zip(self.stages, self._passes, strict=True):
-            grid = build_grid(layers, points, layer_of_hit, read_only(hits.hit_id))
+        measured = measure(layers, self.model.coordinates, hits, team)
+        counts.update(admit(layers, hits, measured))
+        for sieve in self.passes:
+            grid = build_grid(layers, measured, team)
             watch.lap("sort")
-            sieved = sieve(grid, spread)
-            watch.lap_shared({"vote": sieved.vote_share, "fit": 1 - sieved.vote_share})
+            sieved = sieve(grid, team, watch)
             counts.update(sieved.counts)
-            accepted = sieved.candidates
-            if self.backend != "cuda":  # which resolves on the device
-                accepted = resolve(accepted, stage.cuts.min_odds, len(grid.points))
-            layer_of_hit[grid.row[_hits_of(accepted)]] = BEYOND
-            yield Outcome(grid, sieved.candidates, accepted)
+            yield Outcome(grid, sieved.candidates, sieved.accepted, withdraw(sieved.accepted, grid, measured))
             watch.lap("resolve")
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch, counts = Stopwatch(), Counter[str]()
-        with ExitStack() as stack:
-            spread: Callable = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
-            outcomes = zip(self.model.passes, self.run(hits, watch, counts, spread), strict=True)
+        watch, counts, team = Stopwatch(), Counter[str](), Team(threads)
+        try:
+            outcomes = zip(self.model.passes, self.run(hits, watch, counts, team), strict=True)
             parts = [self._tracks(hits, self.model.families[each.family], outcome) for each, outcome in outcomes]
+        finally:
+            team.dismiss()
         joined = parts[0] if len(parts) == 1 else Tracks.concatenate(parts)
         tracks = Tracks.of_event(hits.event_id, joined.offsets, joined.hit_ids, derived_columns(joined.columns))
         watch.lap("resolve")
@@ -110,8 +104,4 @@ class HoughFinder:
                 value, error = none + family.fixed.get(name, 0.0), none
             columns |= {name: value, f"{name}_err": error}
         offsets = np.concatenate([[0], accepted.hit_count.cumsum()])
-        return Tracks.of_event(hits.event_id, offsets, hits.hit_id[outcome.grid.row[_hits_of(accepted)]], columns)
-
-
-def _hits_of(candidates: Candidates) -> np.ndarray:
-    return candidates.hits[np.arange(candidates.hits.shape[1]) < candidates.hit_count[:, None]]
+        return Tracks.of_event(hits.event_id, offsets, hits.hit_id[outcome.rows], columns)

@@ -11,20 +11,35 @@ import numpy as np
 
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import bin_of
-from hitsieve.hough.filter import Filter, accept, compare, lane_of, linearise, prepare_gains, refresh_slope, residual
+from hitsieve.hough.filter import (
+    Filter,
+    accept,
+    compare,
+    lane_of,
+    linearise,
+    prepare_gains,
+    refresh_slope,
+    residual,
+    set_terms,
+)
 from hitsieve.hough.fit import COVERAGE_BINS, MAX_PARAMETERS, PRIOR_BINS, Fit
 from hitsieve.hough.grid import Grid, collect, density_near
 from hitsieve.hough.lanes import lowest_bit
 from hitsieve.hough.layers import DEPTH, TURN, Layers, T, U, V, wrapped
-from hitsieve.hough.seeds import window
+from hitsieve.hough.seeds import ANY_TIME, window
+from hitsieve.hough.sizes import size_odds
 from hitsieve.hough.stage import Stage
 
 HITS_PER_LAYER = 4  # where the corners of four modules overlap
 REJECTED = -1e9
 _NEAR = 0.3  # of a seed's prior widths
+_CROWDED = 0.2  # chance hits within about a standard deviation, from which a layer can add little but wrong ones
 _TWIN_GATE = 5.0  # standard deviations
 _SAME_MODULE = 11.0  # added to the chi2 of a second hit at the same depth: it is 250 times less likely
-_ANY_TIME = 1e30
+
+
+def most_hits(fit: Fit) -> int:
+    return HITS_PER_LAYER * fit.slot_layer.shape[1]
 
 
 class Track(NamedTuple):
@@ -39,7 +54,7 @@ class Track(NamedTuple):
     @classmethod
     def sized_for(cls, fit: Fit) -> "Track":
         slots = fit.slot_layer.shape[1]
-        return cls(np.zeros(HITS_PER_LAYER * slots, np.uint32), *np.zeros((2, MAX_PARAMETERS)), *np.zeros((2, slots)))
+        return cls(np.zeros(most_hits(fit), np.uint32), *np.zeros((2, MAX_PARAMETERS)), *np.zeros((2, slots)))
 
 
 @inlined
@@ -79,7 +94,7 @@ def _prior_odds(fit: Fit, track: Track) -> float:
     """Return what replaces the filter's Gaussian prior by the sample's distribution."""
     odds, volume = 0.0, 1.0
     for parameter in range(len(fit.splits)):
-        low, high = fit.edges[parameter, 0], fit.edges[parameter, -1]
+        low, high = fit.edges[parameter, 0], fit.edges[parameter, fit.splits[parameter]]
         odds += fit.log_prior[
             parameter, bin_of(track.parameters[parameter], low, PRIOR_BINS / (high - low), PRIOR_BINS)
         ]
@@ -87,8 +102,18 @@ def _prior_odds(fit: Fit, track: Track) -> float:
     return odds + np.log(volume)
 
 
+@called
+def _size_odds(stage: Stage, grid: Grid, sector: int, size: int, state: Filter, track: Track) -> float:
+    set_terms(stage.fit, sector, track.parameters, stage.sizes.mean.shape[3], state)
+    odds = 1.0
+    for hit in track.hits[:size]:
+        odds *= size_odds(stage.sizes, grid, sector, stage.fit.layer_slot[sector, grid.layer[hit]], state.terms, hit)
+    return np.log(odds)
+
+
 @inlined
-def _next_slot(fit: Fit, remaining: int, state: Filter, track: Track) -> int:
+def _next_slot(fit: Fit, remaining: int, state: Filter, track: Track) -> tuple[int, float]:
+    """Return the slot whose window holds the fewest hits by chance, and the square of their number."""
     best, least = 0, np.inf
     while remaining:
         slot = lowest_bit(remaining)
@@ -97,7 +122,7 @@ def _next_slot(fit: Fit, remaining: int, state: Filter, track: Track) -> int:
         chance = track.crowding[slot] * state.variance[lane] * (state.variance[lane + 1] if fit.dimensions > 1 else 1.0)
         if not chance >= least:
             best, least = slot, chance
-    return best
+    return best, least * TURN * (TURN if fit.dimensions > 1 else 1.0)
 
 
 @inlined
@@ -120,7 +145,7 @@ def _look(layers: Layers, grid: Grid, layer: int, lane: int, gate: float, state:
     u = wrapped(state.mean[lane]) if grid.periodic else state.mean[lane]
     u_reach = window(layers, layer, U, gate * np.sqrt(state.variance[lane] + state.slack[lane]), state.slope[lane])
     crossed = 1.0 if grid.periodic else _within(layers, layer, U, u, u_reach)
-    v, v_reach, t, t_reach = 0.0, 1.0, 0.0, _ANY_TIME
+    v, v_reach, t, t_reach = 0.0, 1.0, 0.0, ANY_TIME
     if layers.dimensions > 1:
         v, sigma = state.mean[lane + V], np.sqrt(state.variance[lane + V] + state.slack[lane + V])
         v_reach = window(layers, layer, V, gate * sigma, state.slope[lane + V])
@@ -174,7 +199,9 @@ def follow(
         elif size < 2:
             return REJECTED, 0, 0.0
         else:
-            slot = _next_slot(fit, remaining, state, track)
+            slot, chance = _next_slot(fit, remaining, state, track)
+            if size > 2 and chance > (_CROWDED if size >= cuts.min_layers else 10 * _CROWDED) ** 2:
+                break
             refresh_slope(fit, sector, slot, state)
             gate = cuts.gate * np.sqrt((fit.tails + chi2) / (fit.tails + max(used - 2 * count, 0)))
             layer, lane = signed(fit.slot_layer[sector, slot]), lane_of(fit, slot)
@@ -209,6 +236,8 @@ def follow(
         track.parameters[parameter] = state.mean[parameter]
     if grid.periodic:
         track.parameters[0] = wrapped(track.parameters[0])
+    if len(grid.sizes):
+        odds += _size_odds(stage, grid, sector, size, state, track)
     return odds + pattern + _prior_odds(fit, track) - cuts.log_share, size, chi2
 
 
@@ -228,7 +257,7 @@ def add_twins(
         reach = (
             window(layers, layer, U, _TWIN_GATE * sigma[U], u_slope),
             window(layers, layer, V, _TWIN_GATE * sigma[V], v_slope),
-            _TWIN_GATE * np.sqrt(2 * fit.covariance[sector, lane + T, lane + T]) if fit.dimensions > 2 else _ANY_TIME,
+            _TWIN_GATE * np.sqrt(2 * fit.covariance[sector, lane + T, lane + T]) if fit.dimensions > 2 else ANY_TIME,
         )
         candidates = collect(grid, layer, (wrapped(u) if grid.periodic else u, v, np.float64(point[T])), reach, found)
         if candidates < 2:

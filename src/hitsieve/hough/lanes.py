@@ -17,6 +17,8 @@ from numba.extending import models, overload, register_model
 from hitsieve.hough.calling import inlined
 
 LANES = 8
+BYTES = 8 * LANES
+NEAR_AT_ONCE = 8
 intrinsic: Any = extending.intrinsic  # callers leave out its first argument, which mypy cannot know
 
 
@@ -29,7 +31,8 @@ class _Lanes(types.Type):
         return self.name
 
 
-_FLOATS, _WORDS = _Lanes("_FLOATS", ir.DoubleType()), _Lanes("_WORDS", ir.IntType(64))
+_WORD, _OCTETS = ir.IntType(64), ir.VectorType(ir.IntType(8), BYTES)
+_FLOATS, _WORDS = _Lanes("_FLOATS", ir.DoubleType()), _Lanes("_WORDS", _WORD)
 
 
 @register_model(_Lanes)
@@ -40,7 +43,8 @@ class _LanesModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    is_float = isinstance(array_type.dtype, types.Float)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES) if is_float else _WORDS.vector
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
@@ -52,21 +56,21 @@ def _spread(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Return eight values from a flat index into a contiguous array. Single precision is widened."""
+    """Return eight floats or 64 bytes from a flat index into a contiguous array. Single precision is widened."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.load(_address(context, builder, array, *values), align=4)
+        lanes = builder.load(_address(context, builder, array, *values), align=1)
         return builder.fpext(lanes, _FLOATS.vector) if array.dtype == types.float32 else lanes
 
-    return (_WORDS if array.dtype == types.uint64 else _FLOATS)(array, types.intp), build
+    return (_FLOATS if isinstance(array.dtype, types.Float) else _WORDS)(array, types.intp), build
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write eight values at a flat index into a contiguous 64-bit array."""
+    """Write eight doubles or 64 bytes at a flat index into a contiguous array."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, lanes), build
@@ -91,13 +95,80 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def any_set(_: Any, words: Any) -> Any:
+def _within_one(_: Any, floats: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(64), [_WORDS.vector])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.or.v{LANES}i64")
-        return builder.icmp_unsigned("!=", builder.call(reduce, values), ir.IntType(64)(0))
+        inside = builder.fcmp_ordered("<", builder.fmul(values[0], values[0]), _FLOATS.vector(1.0))
+        return builder.icmp_signed("==", builder.bitcast(inside, ir.IntType(LANES)), ir.IntType(LANES)(-1))
 
-    return types.boolean(_WORDS), build
+    return types.boolean(_FLOATS), build
+
+
+@intrinsic
+def or_word(_: Any, array: Any, index: Any, word: Any) -> Any:
+    """OR an integer's eight bytes, the lowest first, into an array of bytes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *values[:2]), _WORD.as_pointer())
+        builder.store(builder.or_(builder.load(address, align=1), values[2]), address, align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.int64), build
+
+
+@intrinsic
+def any_bits(_: Any, words: Any) -> Any:
+    """Return the OR of 64 bytes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_OCTETS.element, [_OCTETS])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.or.v{BYTES}i8")
+        return builder.zext(builder.call(reduce, [builder.bitcast(values[0], _OCTETS)]), _WORD)
+
+    return types.int64(_WORDS), build
+
+
+@intrinsic
+def bit_plane(_: Any, words: Any, bit: Any) -> Any:
+    """Return one bit of each of 64 bytes, as an integer."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        raised = builder.shl(values[0], _spread(builder, builder.sub(_WORD(7), values[1])))
+        return builder.bitcast(builder.icmp_signed("<", builder.bitcast(raised, _OCTETS), _OCTETS(None)), _WORD)
+
+    return types.int64(_WORDS, types.int64), build
+
+
+@intrinsic
+def _near(_: Any, points: Any, first: Any, centre: Any, reach: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, index = ir.VectorType(ir.FloatType(), 4 * NEAR_AT_ONCE), ir.IntType(32)
+
+        def repeated(triple: Any) -> Any:
+            point = ir.VectorType(vector.element, 4)(None)
+            for axis, value in enumerate(cgutils.unpack_tuple(builder, triple)):
+                point = builder.insert_element(point, builder.fptrunc(value, vector.element), index(axis))
+            return builder.shuffle_vector(point, point, ir.VectorType(index, vector.count)([0, 1, 2, 3] * NEAR_AT_ONCE))
+
+        address = _address(context, builder, points, values[0], builder.mul(values[1], _WORD(4)))
+        apart = builder.fsub(builder.load(builder.bitcast(address, vector.as_pointer()), align=4), repeated(values[2]))
+        size = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector]), f"llvm.fabs.v{vector.count}f32"
+        )
+        inside = builder.fcmp_ordered("<=", builder.call(size, [apart]), repeated(values[3]))
+        return builder.zext(builder.bitcast(inside, ir.IntType(vector.count)), _WORD)
+
+    triple = types.UniTuple(types.float64, 3)
+    return types.int64(points, types.intp, triple, triple), build
+
+
+@inlined
+def near(points: np.ndarray, first: int, count: int, centre: tuple, reach: tuple) -> int:
+    """Return a bit in every four for whether the next points, [point, 4] in single precision, lie within a box.
+
+    It judges `count` of them, at most NEAR_AT_ONCE, and reads that many in any case.
+    """
+    inside = _near(points, first, centre, reach)
+    return inside & inside >> 1 & inside >> 2 & 0x11111111 & (1 << 4 * count) - 1
 
 
 @intrinsic
@@ -123,10 +194,8 @@ def _define(function: Any, instruction: str) -> None:
         return (lambda left, right: apply(left, right)) if left == right == _WORDS else None
 
 
-for _function, _instruction in {
-    operator.or_: "or_", operator.and_: "and_", operator.rshift: "lshr", operator.lshift: "shl"
-}.items():  # fmt: skip
-    _define(_function, _instruction)
+_define(operator.or_, "or_")
+_define(operator.and_, "and_")
 
 
 @inlined
@@ -146,6 +215,17 @@ def add_rows(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, count: in
         for row in range(count):
             last = multiply_add(load(rows, row * stride + width - LANES), spread(weights[row]), last)
         store(total, width - LANES, last)
+
+
+@inlined
+def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
+    """Return whether all of `weights @ rows` lies between -1 and 1, for two, four or six rows of LANES."""
+    total = spread(-0.0)
+    for row in range(len(weights) - 2, -1, -2):
+        if row < len(rows):
+            total = multiply_add(load(rows, row * LANES), spread(weights[row]), total)
+            total = multiply_add(load(rows, (row + 1) * LANES), spread(weights[row + 1]), total)
+    return _within_one(total)
 
 
 @inlined

@@ -1,7 +1,7 @@
 """A trained finder."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,9 @@ import numpy as np
 from hitsieve.hough.cells import Cells, cell_count
 from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import Fit
-from hitsieve.hough.layers import Coordinates, Layers
+from hitsieve.hough.layers import SIZE_COLUMNS, Coordinates, Layers
+from hitsieve.hough.sizes import NO_LIMITS, NO_SIZES, SizeFit
+from hitsieve.hough.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Family:
     fixed: dict[str, float]  # the parameters that have no spread
     fit: Fit
     tracks: np.ndarray  # [sector]: the sample's tracks in it
+    sizes: SizeFit = NO_SIZES
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -38,6 +41,7 @@ class Pass:
     family: int
     cells: Cells
     cuts: Cuts
+    size_limits: np.ndarray = field(default_factory=NO_LIMITS.copy)  # no slices unless it has any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +66,7 @@ class Model:
 
     @property
     def uses_clusters(self) -> bool:
-        return any(name.startswith("cluster_") for name in self.coordinates.names)
+        return self.coordinates.sized or not set(SIZE_COLUMNS).isdisjoint(self.coordinates.names)
 
     @property
     def symmetric(self) -> bool:
@@ -72,14 +76,19 @@ class Model:
     def cell_count(self) -> int:
         return sum(cell_count(each.cells) for each in self.passes)
 
+    @property
+    def stages(self) -> list[Stage]:
+        pairs = ((each, self.families[each.family]) for each in self.passes)
+        return [Stage(self.layers, f.fit, each.cells, each.cuts, f.sizes, each.size_limits) for each, f in pairs]
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides the tracks."""
         digest = hashlib.sha256(repr([self.coordinates, *((f.parameters, f.fixed) for f in self.families)]).encode())
-        parts = [self.layers, *(f.fit for f in self.families), *((p.family, *p.cells, *p.cuts) for p in self.passes)]
-        for part in parts:
+        parts: list[Any] = [self.layers, *((*f.fit, *f.sizes) for f in self.families)]
+        for part in parts + [(p.family, *p.cells, *p.cuts, p.size_limits) for p in self.passes]:
             for value in part:
-                digest.update(np.ascontiguousarray(value).data)
+                digest.update(np.ascontiguousarray(value).tobytes())
         return digest.hexdigest()
 
     def __repr__(self) -> str:
@@ -91,7 +100,8 @@ class Model:
         lines = [
             f"frame: {frame}, {'symmetric' if self.symmetric else 'no symmetry'} in phi",
             f"layers: {layers.barrel.sum()} barrels and {np.sum(~layers.barrel)} planes",
-            f"measured: {', '.join(self.coordinates.names)}".replace("x, y", "phi, z or r", layers.cylindrical),
+            f"measured: {', '.join(self.coordinates.names)}".replace("x, y", "phi, z or r", layers.cylindrical)
+            + ", and cluster sizes where an event has them" * self.coordinates.sized,
         ]
         for family in self.families:
             lines.append(

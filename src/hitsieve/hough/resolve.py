@@ -6,13 +6,15 @@ crowded event accepts weaker candidates than one that is all background.
 
 import numpy as np
 
+from hitsieve.hough.calling import entry
+from hitsieve.hough.grid import Grid
+from hitsieve.hough.measuring import BEYOND, Measured
 from hitsieve.hough.sieve import Candidates
-from hitsieve.support.jit import bare_kernel
 
 _LAYERS_PER_SHARED_HIT = 5  # close tracks do share hits, but a short track that does is seldom real
 
 
-@bare_kernel
+@entry
 def _choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: np.ndarray, chosen: np.ndarray) -> int:
     count = 0
     for candidate in order:
@@ -42,4 +44,22 @@ def resolve(candidates: Candidates, min_odds: float, hit_count: int) -> Candidat
     count = _choose(
         candidates, np.argsort(-candidates.score, kind="stable"), min_odds, np.zeros(hit_count, bool), chosen
     )
-    return Candidates(*(column[chosen[:count]] for column in candidates))
+    return Candidates(*(column.take(chosen[:count], 0) for column in candidates))
+
+
+@entry
+def _withdraw(accepted: Candidates, row_of_hit: np.ndarray, measured: Measured, rows: np.ndarray) -> None:
+    count = 0
+    for track in range(len(accepted.hit_count)):
+        for hit in accepted.hits[track, : accepted.hit_count[track]]:
+            row = rows[count] = row_of_hit[hit]
+            if measured.layer[row] >= 0:
+                measured.counts[measured.layer[row]] -= 1
+            measured.layer[row], count = BEYOND, count + 1
+
+
+def withdraw(accepted: Candidates, grid: Grid, measured: Measured) -> np.ndarray:
+    """Take the tracks' hits out of use. Return their rows in the event, track after track."""
+    rows = np.empty(accepted.hit_count.sum(), np.int64)
+    _withdraw(accepted, grid.row, measured, rows)
+    return rows

@@ -9,23 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import by_address, called, inlined, signed, unsigned
-from hitsieve.hough.cells import MAX_MISSES, Cells, Fired
+from hitsieve.hough.calling import by_address, called, entry, inlined, signed
+from hitsieve.hough.cells import MAX_MISSES, Fired
 from hitsieve.hough.filter import Filter, sector_at
 from hitsieve.hough.fit import MAX_SLOTS, Fit
-from hitsieve.hough.follow import REJECTED, Track, add_twins, follow
+from hitsieve.hough.follow import REJECTED, Track, add_twins, follow, most_hits
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import lowest_bit
 from hitsieve.hough.layers import U, wrapped
-from hitsieve.hough.seeds import Seeding, belongs, confirms, entry_for, hits_in_cells, predict
+from hitsieve.hough.seeds import Seeding, belongs, confirming, entry_for, hits_in_cells, offsets_of, predict
+from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
-from hitsieve.support.jit import bare_kernel
 
 PAIRS, SEEDS, CANDIDATES, BUDGET = range(4)  # what `Memory.tally` counts
 _PAIR_CHI2 = 12.0  # of a pair against its slice, whose half-widths are the prior
 _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
 _SETTLED = 5  # layers that place a track well enough to linearise its final fit
+_MAX_THIRDS = 4
 _EFFORT_OF_SEED = 50  # in pairs
 
 
@@ -40,7 +41,7 @@ class Candidates(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int, fit: Fit) -> "Candidates":
-        hits = np.empty((capacity, len(Track.sized_for(fit).hits)), np.uint32)
+        hits = np.empty((capacity, most_hits(fit)), np.uint32)
         parameters, errors = np.empty((2, capacity, len(fit.splits)))
         score, chi2 = np.empty((2, capacity))
         return cls(score, chi2, np.empty(capacity, np.int64), np.empty(capacity, np.int64), hits, parameters, errors)
@@ -52,34 +53,32 @@ class Memory(NamedTuple):
     state: Filter
     seeding: Seeding
     track: Track
-    found: np.ndarray  # [list, hit]: one list for each voter that can be in a pair, and one for searches
+    found: np.ndarray  # [list, hit]: for each voter that can be in a pair, for a seed's third hits, and for searches
     sizes: np.ndarray
     claimed: np.ndarray  # [hit]: by a candidate of this chunk
     partner: np.ndarray  # [hit]: the last hit, from 1, with which it was followed
     tally: np.ndarray
 
 
-LISTS = MAX_MISSES + 3
+_THIRD, _SEARCH, LISTS = range(MAX_MISSES + 2, MAX_MISSES + 5)
 
 
 @inlined
 def is_seed(stage: Stage, grid: Grid, slice_: int, pair: tuple, hits: tuple, absent: int, memory: Memory) -> bool:
     """Return whether two hits point to hits in enough of the other voters. `absent` has a bit for each known miss."""
-    layers, fit, cells, cuts = stage.layers, stage.fit, stage.cells, stage.cuts
-    table = memory.seeding.tables[
-        entry_for(fit, cells, cuts, grid.periodic, slice_, pair, memory.state, memory.seeding)
-    ]
-    chi2 = predict(grid, fit, cells, table, pair, hits, memory.seeding)
-    if not (chi2 < _PAIR_CHI2 and belongs(cells, cuts, slice_, table, memory.seeding)):
+    fit, cells, work = stage.fit, stage.cells, memory.seeding
+    entry = entry_for(fit, cells, stage.cuts, grid.periodic, slice_, pair, memory.state, work)
+    if not predict(grid, fit, cells, entry, pair, hits, work) < _PAIR_CHI2:
         return False
-    voters = cells.voter_count[slice_]
+    voters, into, memory.sizes[_THIRD] = cells.voter_count[slice_], _THIRD, 0
     needed, possible = cells.threshold[slice_] - 2, voters - 2 - _bit_count(absent)
     for voter in range(pair[1] + 1, voters):
         if needed <= 0 or possible < needed:
             break
         if not absent >> voter & 1:
-            layer, found = signed(cells.layer[slice_, voter]), memory.found[LISTS - 1]
-            needed -= confirms(layers, grid, layer, voter, cuts.seed_gate, table, memory.seeding, found)
+            memory.sizes[into] = confirming(stage, grid, slice_, voter, work.tables[entry], work, memory.found[into])
+            if memory.sizes[into]:
+                needed, into = needed - 1, _SEARCH
             possible -= 1
     return needed <= 0
 
@@ -93,26 +92,43 @@ def _bit_count(byte: int) -> int:
 
 @called
 def grow(stage: Stage, grid: Grid, slice_: int, hits: tuple, memory: Memory, candidates: Candidates, row: int) -> bool:
-    """Follow the seed last tested, and refit it if need be. Write it at `row`, and return True, if it could pass."""
+    """Follow the seed last tested. Write its track at `row`, and return True, if it could pass.
+
+    Where two hits are too few to fix the parameters, each hit that confirmed them first is tried as a third.
+    """
+    track, best = memory.track, stage.cuts.min_odds - np.log(len(grid.points))
+    thirds = min(memory.sizes[_THIRD], _MAX_THIRDS) if len(stage.fit.splits) > 2 * stage.fit.dimensions else 0
+    grew = False
+    for third in range(max(thirds, 1)):
+        track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], memory.found[_THIRD, third]
+        if _fit(stage, grid, slice_, 3 if thirds else 2, best, memory, candidates, row):
+            grew, best = True, candidates.score[row]
+    return grew
+
+
+@inlined
+def _fit(
+    stage: Stage, grid: Grid, slice_: int, size: int, least: float, memory: Memory, candidates: Candidates, row: int
+) -> bool:
+    """Follow a track from its first `size` hits, and refit it if need be. Write it if it scores more than `least`."""
     layers, fit, cells, cuts = stage.layers, stage.fit, stage.cells, stage.cuts
-    track, state, found, count = memory.track, memory.state, memory.found[LISTS - 1], len(fit.splits)
+    track, state, found, count = memory.track, memory.state, memory.found[_SEARCH], len(fit.splits)
     sector = signed(cells.sector[slice_])
     for parameter in range(count):
         track.parameters[parameter] = memory.seeding.predicted[parameter]
         track.prior[parameter] = _SEED_PRIOR * cells.half_width[sector, parameter]
     if grid.periodic:
         track.parameters[0] = wrapped(track.parameters[0])
-    track.hits[0], track.hits[1] = hits
-    score, size, chi2, hopeless = REJECTED, 2, 0.0, cuts.min_odds - np.log(len(grid.points))
+    score, chi2 = REJECTED, 0.0
     for refit in range(2):
         nearest = sector_at(fit, track.parameters)
         sector = nearest if fit.slot_count[nearest] else sector
         score, size, chi2 = follow(stage, grid, sector, (size, MAX_SLOTS if refit else _SETTLED), state, track, found)
-        if size < cuts.min_layers or not (score > hopeless or (size == _SETTLED and not refit)):
+        if size < cuts.min_layers or not (score > least or (size == _SETTLED and not refit)):
             return False
         final = refit or size > _SETTLED
         for parameter in range(count):
-            low, high = fit.edges[parameter, 0], fit.edges[parameter, -1]
+            low, high = fit.edges[parameter, 0], fit.edges[parameter, fit.splits[parameter]]
             track.prior[parameter] = high - low
             outside = max(low - track.parameters[parameter], track.parameters[parameter] - high)
             if final and fit.splits[parameter] > 1 and outside > _BEYOND_RANGE * (high - low):
@@ -129,41 +145,56 @@ def grow(stage: Stage, grid: Grid, slice_: int, hits: tuple, memory: Memory, can
     return True
 
 
+@called
+def try_pair(
+    stage: Stage, grid: Grid, slice_: int, pair: tuple, hits: tuple, absent: int, memory: Memory, candidates: Candidates
+) -> None:
+    """Add the track that two hits start, if they do, unless they are claimed or were followed just before."""
+    tally, claimed, (first, second) = memory.tally, memory.claimed, hits
+    if claimed[first] or claimed[second] or memory.partner[first] == second + 1:
+        return
+    if not is_seed(stage, grid, slice_, pair, hits, absent, memory):
+        return
+    tally[SEEDS] += 1
+    tally[BUDGET] -= _EFFORT_OF_SEED
+    memory.partner[first], row = second + 1, tally[CANDIDATES]
+    if grow(stage, grid, slice_, hits, memory, candidates, row):
+        tally[CANDIDATES] += 1
+        if candidates.score[row] > stage.cuts.min_odds + stage.cuts.convincing:
+            for hit in candidates.hits[row, : candidates.hit_count[row]]:
+                claimed[hit] = True
+
+
 @inlined
 def _try_pairs(
     stage: Stage, grid: Grid, slice_: int, pair: tuple, absent: int, memory: Memory, candidates: Candidates
 ) -> bool:
     """Try the hits of two voters against each other. Return False if it had to stop for room or budget."""
-    tally, claimed, partner = memory.tally, memory.claimed, memory.partner
-    for first in memory.found[pair[0], : memory.sizes[pair[0]]]:
-        tally[BUDGET] -= memory.sizes[pair[1]]
-        for second in memory.found[pair[1], : memory.sizes[pair[1]]]:
-            if claimed[first] or claimed[second] or partner[first] == second + 1:
-                continue
-            if tally[CANDIDATES] == len(candidates.score) or tally[BUDGET] < 0:
-                return False
-            tally[PAIRS] += 1
-            if not is_seed(stage, grid, slice_, pair, (first, second), absent, memory):
-                continue
-            tally[SEEDS] += 1
-            tally[BUDGET] -= _EFFORT_OF_SEED
-            partner[first], row = second + 1, tally[CANDIDATES]
-            if grow(stage, grid, slice_, (first, second), memory, candidates, row):
-                tally[CANDIDATES] += 1
-                if candidates.score[row] > stage.cuts.min_odds + stage.cuts.convincing:
-                    for hit in candidates.hits[row, : candidates.hit_count[row]]:
-                        claimed[hit] = True
+    cells, tally, work = stage.cells, memory.tally, memory.seeding
+    head = work.heads[entry_for(stage.fit, cells, stage.cuts, grid.periodic, slice_, pair, memory.state, work)]
+    firsts, seconds = memory.found[pair[0], : memory.sizes[pair[0]]], memory.found[pair[1], : memory.sizes[pair[1]]]
+    tally[PAIRS] += len(firsts) * len(seconds)
+    tally[BUDGET] -= len(firsts) * len(seconds)
+    if tally[BUDGET] < 0:
+        return False
+    for first in firsts:
+        offsets = offsets_of(grid, head, 0, first)
+        for second in seconds:
+            if belongs(grid, cells, head, offsets, offsets_of(grid, head, 1, second)):
+                if tally[CANDIDATES] == len(candidates.score) or tally[BUDGET] < 0:
+                    return False
+                try_pair(stage, grid, slice_, pair, (first, second), absent, memory, candidates)
     return True
 
 
 @inlined
-def _gather(grid: Grid, cells: Cells, slice_: int, voter: int, shifts: tuple, memory: Memory) -> None:
-    """List a voter's unclaimed hits."""
+def _gather(stage: Stage, grid: Grid, slice_: int, voter: int, shifts: tuple, memory: Memory) -> None:
+    """List a voter's unclaimed hits of the right size."""
     found, claimed, size = memory.found[voter], memory.claimed, 0
-    count = hits_in_cells(grid, cells, slice_, voter, shifts, found)
+    count = hits_in_cells(grid, stage.cells, slice_, voter, shifts, found)
     for index in range(count):
-        found[unsigned(size)] = found[index]
-        size += not claimed[found[index]]
+        hit = found[size] = found[index]
+        size += within_limits(grid, stage.size_limits, slice_, voter, hit) & (not claimed[hit])
     memory.sizes[voter] = size
     memory.tally[BUDGET] -= count
 
@@ -192,7 +223,7 @@ def _sieve(
                 while needed:
                     voter = lowest_bit(needed)
                     shift = cells.shift[row, voter] + start
-                    _gather(grid, cells, slice_, voter, (shift, shift + run - 1), memory)
+                    _gather(stage, grid, slice_, voter, (shift, shift + run - 1), memory)
                     needed, gathered = needed & needed - 1, gathered | 1 << voter
                     if memory.sizes[voter] == 0:
                         empty, needed = empty | 1 << voter, 0
@@ -203,7 +234,7 @@ def _sieve(
     return memory.tally[BUDGET] >= 0
 
 
-@bare_kernel
+@entry
 def sieve(
     stage: Stage, grid: Grid, fired: Fired, count: int, slice_: int, memory: Memory, candidates: Candidates
 ) -> bool:

@@ -8,12 +8,13 @@ from hitsieve.data import Hits
 from hitsieve.hough.admission import admit
 from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import limits_of, quantise, slice_of
-from hitsieve.hough.grid import build_grid
-from hitsieve.hough.layers import TURN, measure, read_only
+from hitsieve.hough.layers import TURN
 from hitsieve.hough.locate import row_at
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Model
 from hitsieve.hough.parameters import TIMING
 from hitsieve.hough.reference import voters_hit
+from hitsieve.hough.sorting import build_grid
 from hitsieve.support.errors import InputError
 
 _PIXELS = 192  # along each side
@@ -36,9 +37,9 @@ def array_slice(model: Model, hits: Hits) -> ArraySlice:
     names = [name for name in family.parameters if name not in TIMING]
     if len(names) < 2:
         raise InputError("the model's array has one parameter, and a slice needs two")
-    points, layer_of_hit = measure(model.layers, model.coordinates, hits)
-    admit(model.layers, hits, layer_of_hit)
-    grid = build_grid(model.layers, points, layer_of_hit, read_only(hits.hit_id))
+    measured = measure(model.layers, model.coordinates, hits)
+    admit(model.layers, hits, measured)
+    grid = build_grid(model.layers, measured)
     fired = fired_cells(fast_vote(cells), grid)
     row, turn = len(cells.shift) // 2, 0
     if len(fired.row):

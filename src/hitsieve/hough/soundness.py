@@ -10,9 +10,10 @@ from hitsieve.hough.fit import COVERAGE_BINS, FIRST_LANE, MAX_PARAMETERS, MAX_PO
 from hitsieve.hough.lanes import LANES
 from hitsieve.hough.layers import Layers, T, U, V
 from hitsieve.hough.model import Model
+from hitsieve.hough.vote_symmetric import layout_of
 from hitsieve.support.errors import InputError
 
-_MAX_IMAGE_BITS = 2**33
+_MAX_IMAGE_BYTES, _MAX_TURNS = 2**31, 64 * TURN_STEP
 
 
 def _require(condition: Any, what: str) -> None:
@@ -114,14 +115,19 @@ def _check_cells(cells: Cells, fit: Fit) -> None:
         _require(cells.turns % TURN_STEP == 0 and (cells.bins[:, U] == cells.turns).all(), "turns")
         spans = cells.high.astype(np.int64) - cells.low + 1
         _require((spans[..., V] >= V_SPAN) & (spans[..., T] > 0) & (cells.high[..., U] < MAX_U_SPAN), "limits")
-        _require((cells.bins[:, V] * cells.bins[:, T]).sum() * cells.turns < _MAX_IMAGE_BITS, "bins")
+        _require(cells.turns <= _MAX_TURNS and layout_of(cells).start[-1] < _MAX_IMAGE_BYTES, "bins")
 
 
 def require_sound(model: Model) -> None:
     _check_layers(model.layers, len(model.coordinates.names))
     for family in model.families:
         _check_fit(family.fit, model.layers, len(family.parameters))
+        if model.coordinates.sized:
+            shape = *family.fit.slot_layer.shape, 2
+            _require_arrays(family.sizes, {"mean": ("f4", *shape, family.fit.slope.shape[1]), "sigma": ("f4", *shape)})
     _require(len(model.passes) > 0 and isinstance(model.provenance["warnings"], list), "header")
     for each in model.passes:
         _check_cells(each.cells, model.families[each.family].fit)
+        if len(each.size_limits):
+            _require_arrays(each, {"size_limits": ("u1", len(each.cells.sector), MAX_VOTERS, 2, 2)})
         _require([type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)], "cuts")

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from hitsieve.hough.cells import Cells
 from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import Fit
 from hitsieve.hough.layers import Layers
+from hitsieve.hough.sizes import SizeFit
 
 
 class Stage(NamedTuple):
@@ -13,3 +16,5 @@ class Stage(NamedTuple):
     fit: Fit
     cells: Cells
     cuts: Cuts
+    sizes: SizeFit
+    size_limits: np.ndarray

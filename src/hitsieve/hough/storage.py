@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import Fit
 from hitsieve.hough.layers import Coordinates, Layers
 from hitsieve.hough.model import Family, Model, Pass
+from hitsieve.hough.sizes import SizeFit
 from hitsieve.hough.soundness import require_sound
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
@@ -35,6 +37,9 @@ def save(model: Model, path: Path) -> None:
     groups = {"layers": model.layers._asdict()}
     groups |= {f"family{n}": f.fit._asdict() | {"tracks": f.tracks} for n, f in enumerate(model.families)}
     groups |= {f"pass{n}": each.cells._asdict() for n, each in enumerate(model.passes)}
+    if model.coordinates.sized:
+        groups |= {f"sizes{n}": family.sizes._asdict() for n, family in enumerate(model.families)}
+        groups["size_limits"] = {str(n): each.size_limits for n, each in enumerate(model.passes)}
     arrays |= {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
     with written_whole(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)
@@ -64,7 +69,10 @@ def _read(archive: Any) -> Model:
         Pass(each["name"], each["family"], _group(archive, f"pass{n}", Cells), Cuts(**each["cuts"]))
         for n, each in enumerate(header["passes"])
     )
-    coordinates = Coordinates(tuple(header["coordinates"]), layers.cylindrical)
+    coordinates = Coordinates(tuple(header["coordinates"]), layers.cylindrical, sized="size_limits.0" in archive)
+    if coordinates.sized:
+        families = tuple(replace(f, sizes=_group(archive, f"sizes{n}", SizeFit)) for n, f in enumerate(families))
+        passes = tuple(replace(each, size_limits=archive[f"size_limits.{n}"].copy()) for n, each in enumerate(passes))
     model = Model(coordinates, layers, archive["density"], families, passes, header["provenance"])
     require_sound(model)
     if model.fingerprint != header["fingerprint"]:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import inlined
+from hitsieve.hough.calling import entry, inlined
 from hitsieve.hough.cells import Cells, Fired, quantise
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.layers import T, U, V
-from hitsieve.support.jit import bare_kernel, kernel
+from hitsieve.support.jit import kernel
+from hitsieve.support.team import ALONE, Team
 
 _MAX_TILES = 256  # along one coordinate of a layer
 
@@ -48,13 +49,13 @@ def _list_cells(cells: Cells, index: Index, counting: bool) -> None:
                         index.cell[index.start[tile]], index.voter[index.start[tile]] = cell, voter
 
 
-@bare_kernel
+@entry
 def _attach(cells: Cells, index: Index, codes: np.ndarray, layers: np.ndarray, voters: np.ndarray) -> None:
     for hit, layer in enumerate(layers):
         u, v, t = codes[hit, U], codes[hit, V], codes[hit, T]
         tile = _tile_of(index, layer, u // index.tile[layer, U], v // index.tile[layer, V])
-        for entry in range(index.start[tile], index.start[tile + 1]):
-            cell, voter = index.cell[entry], index.voter[entry]
+        for listed in range(index.start[tile], index.start[tile + 1]):
+            cell, voter = index.cell[listed], index.voter[listed]
             low, high = cells.low[cell, voter], cells.high[cell, voter]
             in_u = (low[U] <= u) + (u <= high[U]) + (low[U] > high[U]) >= 2
             voters[cell] |= (in_u & (low[V] <= v) & (v <= high[V]) & (low[T] <= t) & (t <= high[T])) << voter
@@ -79,7 +80,7 @@ class IndexedVote:
         self.index = index._replace(cell=np.empty(start[-1], np.uint32), voter=np.empty(start[-1], np.uint8))
         _list_cells(cells, self.index, False)
 
-    def prepare(self, grid: Grid) -> np.ndarray:
+    def prepare(self, grid: Grid, team: Team = ALONE) -> np.ndarray:
         voters = np.zeros(len(self.cells.voter_count), np.uint8)
         _attach(self.cells, self.index, quantise(self.cells, grid.points, grid.layer), grid.layer, voters)
         return voters

@@ -1,103 +1,135 @@
-"""CSV. DuckDB splits it into cells, which stay text until it is known whether they are ids or measurements."""
+"""CSV. Arrow splits it into cells, which stay text until it is known whether they are ids or measurements."""
 
-import glob
+import csv
 import gzip
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
-import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from isal import igzip, isal_zlib
 
 from hitsieve.io.columns import is_known
 from hitsieve.io.options import ReadOptions
-from hitsieve.io.table import BATCH_ROWS, Arrays, Table, reading
+from hitsieve.io.table import Arrays, Table, reading, unchunked
 from hitsieve.support.errors import InputError
 
-_HEADER_WITHIN = 100  # rows
+_HEADER_WITHIN = 100  # lines
+_BLOCK = 1 << 20  # characters that are read at once
+_SEPARATORS = ",;\t|"
 _UNSPLIT_HEADER = re.compile(r"\bx\W+y\b", re.IGNORECASE)
-_REMEDY = "save it as CSV in UTF-8 with one kind of line end or, if it is damaged, copy it again"
-# Padding keeps DuckDB from skipping rows that it finds too short. A small sample and buffer make the header cheap.
-_DIALECT = f"""header = false, all_varchar = true, null_padding = true, comment = '',
-    hive_partitioning = false, sample_size = {2 * _HEADER_WITHIN},
-    buffer_size = {1 << 18}, max_line_size = {1 << 18}"""
+_ERRORS = csv.Error, isal_zlib.error
+_REMEDY = "save it as CSV in UTF-8 or, if it is damaged, copy it again"
 
 
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+def _opened(path: Path) -> IO[str]:
+    return (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
 
 
-@contextmanager
-def _cells(path: Path, query: str, width: int = 1) -> Iterator[duckdb.DuckDBPyRelation]:
-    """Run a query in which `{}` stands for the file, padded to at least `width` columns."""
-    literal = glob.escape(str(path)).replace("'", "''")
-    names = [f"column{place}" for place in range(width)]
-    with _database().cursor() as cursor:
-        cursor.execute("SET enable_progress_bar = false")
-        yield cursor.sql(query.format(f"read_csv('{literal}', names = {names}, {_DIALECT})"))
+def _line(file: IO[str]) -> str:
+    if len(line := file.readline(_BLOCK)) == _BLOCK:
+        raise InputError(f"a line has over {_BLOCK:,} characters, which is the limit: {_REMEDY}")
+    return line
 
 
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
-    """DuckDB ignores gzip's checksum, and would read a damaged file as other numbers."""
-    if path.suffix.lower() != ".gz":
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="hitsieve-") as folder:
-        plain = Path(folder, "unpacked.csv")
-        with pa.input_stream(path, compression="gzip") as source, plain.open("wb") as target:
-            shutil.copyfileobj(source, target, 1 << 20)
-        yield plain
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator), [])
+
+
+def _holds_data(cells: list[str]) -> bool:
+    return any(map(str.strip, cells)) and not cells[0].startswith("#")
 
 
 class TextTable(Table):
-    """The header is the row that has the most names we know. Rows above it, empty rows and `#` rows are left out."""
+    """The header is the line with the most names that we know. Lines above it, empty and `#` lines are left out."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.origin = path.absolute(), str(path)
-        with reading(path, duckdb.Error, remedy=_REMEDY):
-            with _cells(self.path, f"FROM {{}} LIMIT {_HEADER_WITHIN}") as cells:
-                rows = cells.fetchall()
-            rows = [row for row in rows if any(row[1:]) or (row[0] or "").strip(" ")]
-            if not rows:
+        with reading(path, *_ERRORS, remedy=_REMEDY):
+            with _opened(self.path) as file:
+                lines = list(islice(iter(partial(_line, file), ""), _HEADER_WITHIN + 1))
+            headers = [
+                (sum(is_known(cell, options) for cell in cells if cell), -number, len(cells), separator)
+                for number, line in enumerate(lines[:_HEADER_WITHIN])
+                for separator in _SEPARATORS
+                if line.strip() and (cells := _split(line, separator))
+            ]
+            if not headers:
                 raise InputError("the file is empty: it needs at least a header")
-            known = [sum(is_known(cell, options) for cell in row if cell) for row in rows]
-            self._header = known.index(max(known))
-            self.names = [(cell or "").strip("# ") for cell in rows[self._header]]
-            if not max(known) and (unsplit := [row[0] for row in rows if _UNSPLIT_HEADER.search(row[0] or "")]):
+            known, number, _, self._separator = max(headers)
+            if not known and (unsplit := [line for line in lines if _UNSPLIT_HEADER.search(line)]):
                 raise InputError(f"cannot tell the separator in {unsplit[0][:80]!r}: use commas, and decimal points")
+            self._skipped, body = 1 - number, lines[1 - number :]
+            self.names = [cell.strip("# ") for cell in _split(lines[-number], self._separator)]
+            self._named = max((place for place, name in enumerate(self.names, 1) if name), default=1)
+            widths = (len(cells) for line in body if _holds_data(cells := _split(line, self._separator)))
+            self._width = max(next(widths, 0), self._named)
+            self._quoted = {line.count('"') % 2 for line in lines[-number:] if '"' in line} == {0}
+
+    def _cells(self, text: str) -> pa.Table:
+        """Return a row for each line, at the table's width. A last column holds whatever lies beyond that."""
+        names, places, ragged = [str(place) for place in range(self._width + 1)], list[int](), list[dict]()
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            cells = _split(row.text, self._separator)
+            cells[self._width :] = ["".join(cells[self._width :])]
+            places.append(row.number - 1 - len(places))
+            ragged.append({name: cell for name, cell in zip(names, cells, strict=False) if cell})
+            return "skip"
+
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data := text.encode() or b"\n"),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names[:-1]),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                quote_char=self._quoted and '"',
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        table = table.append_column(names[-1], pa.nulls(len(table), pa.string()))
+        if self._quoted and len(table) + len(ragged) < text.count("\n") + (text[-1:] not in "\n"):
+            raise InputError("a quotation mark is not closed on its line: close or remove it")
+        if not ragged:
+            return table
+        order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(ragged)))
+        return pa.concat_tables([table, pa.Table.from_pylist(ragged, table.schema)]).take(order)
 
     def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
-        width = len(self.names) + 1
-        named = max(place for place, name in enumerate(self.names, 1) if name)
-        cells = [f"#{place}" for place in range(1, width + 1)]
-        query = f"""SELECT {", ".join(cells[self.names.index(name)] for name in names)},
-                coalesce(starts_with(#1, '#'), false), coalesce({", ".join(cells[named:])}), #{named} IS NULL
-            FROM {{}} WHERE coalesce({", ".join(cells[1:])}, nullif(trim(#1), '')) IS NOT NULL"""
-        above, rows, last_is_short = self._header + 1, 0, False
-        with (
-            reading(self.origin, duckdb.Error, remedy=_REMEDY),
-            _unpacked(self.path) as path,
-            _cells(path, query, width) as found,
-        ):
-            for batch in found.to_arrow_reader(BATCH_ROWS):
-                batch, above = batch.slice(above), 0
-                if (comment := batch.column(len(names))).true_count:
-                    batch = batch.filter(pc.invert(comment))
-                *columns, _, surplus, short = batch.columns
-                _require_no_surplus(surplus, rows)
-                rows, last_is_short = rows + len(batch), len(batch) > 0 and short[-1].as_py()
-                yield dict(zip(names, columns, strict=True))
-            if last_is_short and _ends_in_a_number(path):
-                raise InputError("the last row is cut short: copy the file again")
+        rows, text = 0, "\n"
+        with reading(self.origin, *_ERRORS, remedy=_REMEDY), _opened(self.path) as file:
+            for _ in range(self._skipped):
+                _line(file)
+            while text:
+                text = file.read(_BLOCK) + _line(file)
+                columns = _data_rows([unchunked(column) for column in self._cells(text).columns])
+                _require_no_surplus(pc.coalesce(*columns[self._named :]), rows)
+                if text[-1:] in set("0123456789.-") and len(columns[0]) and not columns[self._named - 1][-1].is_valid:
+                    raise InputError("the last row is cut short: copy the file again")
+                rows += len(columns[0])
+                yield {name: columns[self.names.index(name)] for name in names}
+
+
+def _data_rows(columns: list[pa.Array]) -> list[pa.Array]:
+    first = columns[0]
+    if not first.null_count and (not len(first) or pc.min(first).as_py() >= "$"):  # which follows the space and `#`
+        return columns
+    first = first.fill_null("")
+    filled = pc.or_(pc.not_equal(pc.utf8_trim_whitespace(first), ""), pc.coalesce(*columns[1:]).is_valid())
+    kept = pc.and_not(filled, pc.starts_with(first, "#"))
+    return [column.filter(kept) for column in columns]
 
 
 def _require_no_surplus(surplus: pa.Array, first_row: int) -> None:
@@ -109,12 +141,6 @@ def _require_no_surplus(surplus: pa.Array, first_row: int) -> None:
             f"row {first_row + row} (from 0) has more numbers than the header has names: name every column, and "
             "separate numbers that have a decimal comma with semicolons"
         )
-
-
-def _ends_in_a_number(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read() in b"0123456789.-"
 
 
 def write_text(tables: Iterable[pa.Table], path: Path, *, packed: bool) -> None:

@@ -14,14 +14,17 @@ def cluster_sizes(cells: Rows, hit_id: Ids) -> dict[str, Floats]:
     owner = cells.ids("hit_id")
     if not len(owner):
         return {}
-    order = np.argsort(owner, kind="stable")
+    order = slice(None) if (owner[1:] >= owner[:-1]).all() else np.argsort(owner, kind="stable")
     owner = owner[order]
-    starts = np.flatnonzero(np.r_[True, owner[1:] != owner[:-1]])
-    clusters, sizes = rows_of(hit_id, owner[starts]), {}
+    new = np.r_[True, owner[1:] != owner[:-1]]
+    cluster, owners, sizes = new.cumsum() - 1, owner[new], {}
+    clusters = np.arange(len(owners)) if np.array_equal(owners, hit_id) else rows_of(hit_id, owners)
     for name, column in (("cluster_u", "ch0"), ("cluster_v", "ch1")):
         channel = cells.ids(column)[order]
-        span = np.maximum.reduceat(channel, starts) - np.minimum.reduceat(channel, starts) + 1.0
-        sizes[name] = np.where(clusters < 0, 0, span[clusters])
+        low, high = channel[new], channel[new]
+        np.minimum.at(low, cluster, channel)
+        np.maximum.at(high, cluster, channel)
+        sizes[name] = np.append(high - low + 1.0, 0)[clusters]
     return sizes
 
 

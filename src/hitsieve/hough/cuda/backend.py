@@ -5,7 +5,7 @@ load, and no event waits for one to fill. While one stream computes, the other c
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hitsieve.hough.backend import _BASE_EFFORT, EFFORT_PER_HIT, Sieved, too_dense
+from hitsieve.hough.backend import Sieved, effort_allowed, too_dense
 from hitsieve.hough.cells import Fired
 from hitsieve.hough.cuda import runtime
 from hitsieve.hough.cuda.counting import CANDIDATES, EFFORT, FIRED, FOLLOWED, LIMITED, PAIRS, SEEDS, TRACKS
@@ -25,6 +25,8 @@ from hitsieve.hough.grid import Grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.sieve import Candidates
 from hitsieve.hough.stage import Stage
+from hitsieve.support.stopwatch import Stopwatch
+from hitsieve.support.team import Team
 
 STREAMS = 2
 MAX_BATCH = 32  # events
@@ -51,6 +53,7 @@ class _Request:
     grid: Grid
     room: np.ndarray
     result: Sieved | BaseException | None = None
+    vote_share: float = 0.0  # of its batch's time
 
 
 class _Stream:
@@ -111,7 +114,7 @@ def _borrowed() -> Any:
 
 
 class CudaPass:
-    """Like CpuPass, but the candidates that it returns are already resolved."""
+    """Like CpuPass, but the only candidates that it returns are the accepted ones."""
 
     def __init__(self, stage: Stage) -> None:
         with _borrowed() as stream:
@@ -120,13 +123,13 @@ class CudaPass:
         self._room, self._most = np.array(_LEAST_ROOM, float), 1
 
     def _request(self, grid: Grid) -> _Request:
-        effort = (len(self.plan.stage.cells.chunks) - 1) * (_BASE_EFFORT + EFFORT_PER_HIT * len(grid.points))
+        effort = (len(self.plan.stage.cells.chunks) - 1) * effort_allowed(len(grid.points))
         return _Request(grid, np.array([*self._room, effort], np.int64))
 
-    def _outcome(self, request: _Request, needs: np.ndarray, rows: np.ndarray, share: float) -> Any:
+    def _outcome(self, request: _Request, needs: np.ndarray, rows: np.ndarray) -> Any:
         """Return an event's result, or None after giving it the room for another try."""
         hits = len(request.grid.points)
-        most_fired, most_seeds = _BASE_EFFORT + EFFORT_PER_HIT * hits, _BASE_SEEDS + _SEEDS_PER_HIT * hits
+        most_fired, most_seeds = effort_allowed(hits), _BASE_SEEDS + _SEEDS_PER_HIT * hits
         if needs[EFFORT] > request.room[EFFORT] or needs[FIRED] > most_fired or needs[SEEDS] > most_seeds:
             return too_dense(hits)
         if (needs[:LIMITED] > request.room).any():
@@ -142,7 +145,8 @@ class CudaPass:
             "grown_seeds": SEEDS,
         }
         counts = {name: int(needs[what]) for name, what in names.items()}
-        return Sieved(Candidates(*(accepted[name].copy() for name in Candidates._fields)), counts, share)
+        tracks = Candidates(*(accepted[name].copy() for name in Candidates._fields))
+        return Sieved(tracks, tracks, counts)
 
     def _run(self, stream: _Stream, requests: Sequence[_Request], fit: bool = True) -> Batch:
         batch, arenas, share = stream.run(self.plan, requests, fit)
@@ -150,7 +154,7 @@ class CudaPass:
         self._most = min(max(int(_BATCH_BYTES / each), 1), MAX_BATCH)
         for request, job in zip(requests, batch.jobs, strict=True):
             needs, rows = (arenas.download.on_host(job.fields[name]) for name in ("needed", "accepted"))
-            request.result = self._outcome(request, needs, rows, share)
+            request.vote_share, request.result = share, self._outcome(request, needs, rows)
         return batch
 
     def _take_along(self, stream: _Stream, requests: list[_Request]) -> None:
@@ -162,7 +166,7 @@ class CudaPass:
                 with _changed:
                     self._waiting[:0] = [request for request in requests if request.result is None]
 
-    def __call__(self, grid: Grid, spread: Callable = map) -> Sieved:
+    def __call__(self, grid: Grid, team: Team, watch: Stopwatch) -> Sieved:
         request = self._request(grid)
         with _changed:
             self._waiting.append(request)
@@ -171,6 +175,7 @@ class CudaPass:
                 with _changed:
                     _changed.wait_for(lambda: request.result is not None or (request in self._waiting and _idle()))
                     if request.result is not None:
+                        watch.lap_shared({"vote": request.vote_share, "fit": 1 - request.vote_share})
                         return _result_of(request)
                     stream, requests = _idle().pop(), self._waiting[: self._most]
                     del self._waiting[: len(requests)]
@@ -197,9 +202,9 @@ def _result_of(request: _Request) -> Sieved:
     return request.result
 
 
-def passes_for(model: Model, stages: Sequence[Stage]) -> list[CudaPass]:
+def passes_for(model: Model) -> list[CudaPass]:
     """Return a model's passes, which stay on the device for as long as the model lives."""
     with _uploading:
         if model not in _passes:
-            _passes[model] = [CudaPass(stage) for stage in stages]
+            _passes[model] = [CudaPass(stage) for stage in model.stages]
         return _passes[model]

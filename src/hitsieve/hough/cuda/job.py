@@ -68,7 +68,7 @@ class Plan:
         self.stage, self.row_type = stage, _row_type(stage)
         self.vote = vote.Symmetric(cells) if cells.turns > 1 else vote.Indexed(cells)
         self.kernels: dict[Any, Any] = {}  # by step, from the first batch on
-        common = {"tables": seeding.tables, "tags": seeding.tags}
+        common = {name: getattr(seeding, name) for name in ("slices", "tables", "heads", "tags")}
         parts: dict[str, Any] = {"state": Filter.sized_for(stage.fit), "seeding": seeding}
         parts["track"] = Track.sized_for(stage.fit)
         self._own = {
@@ -114,8 +114,6 @@ class Plan:
         """Return what the replay needs of a Memory, for each chunk."""
         chunks, zeroed = len(self.stage.cells.chunks) - 1, arenas.zeroed
         return arenas.upload.record(
-            found=zeroed.take_each(chunks, np.uint32, 2, 1),
-            sizes=zeroed.take_each(chunks, np.int64, 2),
             claimed=zeroed.take_each(chunks, bool, hits),
             partner=zeroed.take_each(chunks, np.uint32, hits),
             tally=zeroed.take_each(chunks, np.int64, BUDGET + 1),

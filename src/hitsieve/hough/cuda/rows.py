@@ -15,6 +15,16 @@ def add_rows(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, count: in
         total[lane], total[lane + 1], total[lane + 2], total[lane + 3] = first, second, third, fourth
 
 
+def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
+    for lane in range(rows.shape[1]):
+        total = 0.0
+        for row in range(len(rows)):
+            total += rows[row, lane] * weights[row]
+        if not abs(total) < 1:
+            return False
+    return True
+
+
 def copy_row(target: np.ndarray, source: np.ndarray, width: int) -> None:
     for lane in range(width):
         target[lane] = source[lane]
@@ -33,3 +43,13 @@ def scale_row(target: np.ndarray, factor: float, width: int) -> None:
 def add_squares(target: np.ndarray, row: np.ndarray, sign: float, width: int) -> None:
     for lane in range(width):
         target[lane] += sign * row[lane] * row[lane]
+
+
+def near(points: np.ndarray, first: int, count: int, centre: tuple, reach: tuple) -> int:
+    bits = 0
+    for index in range(count):
+        inside = True
+        for axis in range(3):
+            inside &= abs(points[first + index, axis] - np.float32(centre[axis])) <= np.float32(reach[axis])
+        bits |= np.int64(inside) << 4 * index
+    return bits

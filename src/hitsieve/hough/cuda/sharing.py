@@ -22,7 +22,7 @@ _READY = [value for value in vars(runtime).values() if callable(value)]
 _NUMPY = ModuleType("numpy")
 vars(_NUMPY).update(vars(np))
 if runtime.SIMULATED:  # compiled code adds signed and unsigned integers as integers, where NumPy makes floats of them
-    vars(_NUMPY).update(uint64=int, int64=int)
+    vars(_NUMPY).update(int64=int)
 else:  # the device has few of NumPy's functions, and all of these
     vars(_NUMPY).update({name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "log", "log1p", "exp")})
 

@@ -30,12 +30,12 @@ from hitsieve.hough.cuda.counting import (
 from hitsieve.hough.cuda.runtime import atomic_add, atomic_max, of_worker, signed, sink
 from hitsieve.hough.cuda.sharing import Rebuilder, unswapped
 from hitsieve.hough.resolve import _choose
-from hitsieve.hough.sieve import BUDGET, _sieve, _try_pairs, grow, is_seed
+from hitsieve.hough.sieve import BUDGET, _sieve, grow, is_seed, try_pair
 from hitsieve.hough.sieve import CANDIDATES as NEXT_CANDIDATE
 from hitsieve.hough.sieve import PAIRS as TRIED_PAIRS
 from hitsieve.hough.sieve import SEEDS as TRIED_SEEDS
 
-ROW, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, FIRST_HIT, SECOND_HIT, SEED_COLUMNS = range(8)  # RANK is within the row
+ROW, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, FIRST_HIT, SECOND_HIT, ABSENT, SEED_COLUMNS = range(9)  # RANK: in the row
 _ROW_SHARE = 256  # one row may spend this fraction of an event's effort, since one thread has to do it
 _collect, _is_seed = unswapped(grids.collect), unswapped(is_seed)
 
@@ -65,6 +65,7 @@ def _list_if_seed(stage: Any, grid: Any, slice_: int, pair: tuple, hits: tuple, 
             seed[ROW], seed[RANK], seed[SLICE] = row, tally(ledger.seed_counts, row, 1), slice_
             seed[FIRST_VOTER], seed[SECOND_VOTER] = pair
             seed[FIRST_HIT], seed[SECOND_HIT] = hits
+            seed[ABSENT] = absent
     return False
 
 
@@ -76,7 +77,7 @@ def _grown(stage: Any, grid: Any, slice_: int, hits: tuple, memory: Any, candida
     return candidates.grew[row]
 
 
-def _filled(fit, cells, cuts, periodic, slice_, pair, state, work, table):  # type: ignore[no-untyped-def]
+def _filled(fit, cells, cuts, periodic, slice_, pair, state, work, entry):  # type: ignore[no-untyped-def]
     """Every table was filled before the first event."""
 
 
@@ -114,7 +115,7 @@ def grow_seeds(job: Any, thread: int, threads: int) -> None:
         seed = ledger.seeds[index]
         slice_, place = signed(seed[SLICE]), ledger.seed_counts.start[seed[ROW]] + signed(seed[RANK])
         pair, hits = (signed(seed[FIRST_VOTER]), signed(seed[SECOND_VOTER])), (seed[FIRST_HIT], seed[SECOND_HIT])
-        _is_seed(job.stage, job.grid, slice_, pair, hits, 0, memory)  # leaves its prediction for `grow`
+        _is_seed(job.stage, job.grid, slice_, pair, hits, signed(seed[ABSENT]), memory)  # leaves what `grow` needs
         grown.seed_hits[place, 0], grown.seed_hits[place, 1] = hits
         grown.grew[place] = grow(job.stage, job.grid, slice_, hits, memory, grown, place)
 
@@ -123,14 +124,12 @@ def replay_claims(job: Any, thread: int, threads: int) -> None:
     ledger, cells, grown = job.grid.ledger, job.stage.cells, job.grown
     for chunk in range(thread, len(cells.chunks) - 1 if fits(ledger) else 0, threads):
         memory, start = of_worker(job.claims, chunk), ledger.seed_counts.start
-        memory.sizes[0] = memory.sizes[1] = 1
-        memory.tally[BUDGET] = 1 << 62
         for place in range(
             start[cells.first_row[cells.chunks[chunk]]], start[cells.first_row[cells.chunks[chunk + 1]]]
         ):
-            memory.found[0, 0], memory.found[1, 0] = grown.seed_hits[place, 0], grown.seed_hits[place, 1]
+            hits = grown.seed_hits[place, 0], grown.seed_hits[place, 1]
             memory.tally[NEXT_CANDIDATE] = place
-            _try_pairs(job.stage, job.grid, 0, (0, 1), 0, memory, grown)
+            try_pair(job.stage, job.grid, 0, (0, 1), hits, 0, memory, grown)
             if memory.tally[NEXT_CANDIDATE] > place:
                 index = atomic_add(ledger.needs, CANDIDATES, 1)
                 job.kept[index], job.kept_score[index] = place, grown.score[place]

@@ -1,15 +1,12 @@
 """All of a pass's seed tables. The CPU fills each when it is first used; on the device, threads would race for it."""
 
-import numpy as np
-
-from hitsieve.hough.calling import by_address
+from hitsieve.hough.calling import by_address, entry
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.seeds import Seeding, entry_for
 from hitsieve.hough.stage import Stage
-from hitsieve.support.jit import bare_kernel
 
 
-@bare_kernel
+@entry
 def _fill(whole_stage: Stage, whole_state: Filter, whole_seeding: Seeding) -> None:
     stage, state, seeding = by_address(whole_stage), by_address(whole_state), by_address(whole_seeding)
     cells = stage.cells
@@ -22,10 +19,6 @@ def _fill(whole_stage: Stage, whole_state: Filter, whole_seeding: Seeding) -> No
 
 
 def filled_seeding(stage: Stage) -> Seeding:
-    cells, seeding = stage.cells, Seeding.sized_for(stage.fit, stage.cells)
-    misses = int((cells.voter_count - cells.threshold).max())
-    entries = (misses + 2) * (misses + 1) // 2 * len(cells.sector)
-    tables = np.zeros((entries, *seeding.tables.shape[1:]), seeding.tables.dtype)
-    seeding = seeding._replace(tables=tables, tags=np.full(entries, -1))
+    seeding = Seeding.sized_for(stage.fit, stage.cells, 0, len(stage.cells.sector), most_bytes=1 << 62)
     _fill(stage, Filter.sized_for(stage.fit), seeding)
     return seeding

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hitsieve.hough.fit import COVERAGE_BINS
-from hitsieve.hough.layers import DEPTH, Layers, T, U, V
+from hitsieve.hough.layers import DEPTH, Layers, T, U, V, wrapped
 from hitsieve.hough.training.regression import Regressed
-from hitsieve.hough.training.sample import Sample, wrap
+from hitsieve.hough.training.sample import Sample
 
 # Events hold what a sample may lack, such as dead sensors and hadrons that interact, so nothing is ruled out.
 _MAX_EFFICIENCY = 0.99
@@ -100,7 +100,7 @@ def twins(
         own, slope = apart[doubled[:, slot], slot], regressed.slope[:, slot, :axes]
         distance = own[:, :axes] - own[:, DEPTH:] * (terms[doubled[:, slot], : len(slope)] @ slope)
         if layers.cylindrical:
-            distance[:, U] = wrap(distance[:, U])
+            distance[:, U] = wrapped(distance[:, U])
         typical = np.maximum(np.quantile(abs(distance), 0.85, 0) / 1.3, 1e-3 * sigma[slot, :axes])
         sigma[slot, :axes] = np.minimum(typical, 3 * sigma[slot, :axes])
     return {"twin_rate": np.maximum(doubled.sum(0) / present.sum(0), _MIN_TWIN_RATE), "twin_sigma": sigma}

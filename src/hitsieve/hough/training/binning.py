@@ -42,6 +42,7 @@ class Recipe:
     threshold: int = 3  # the fewest voters that fire a cell
     first: int = 0  # of the layers that a track crosses, the first that may vote; negative counts from its end
     depth: int = 64  # and how many from there
+    size_gate: float = 0.0  # standard deviations within which a hit's cluster sizes must lie, or 0 for any
     budget: float = np.inf  # ns an event; the slices that cost most for their tracks are left out to meet it
     max_cells: float = 2e9
     max_slices: float = 60_000

@@ -7,11 +7,11 @@ symmetry, the tracks at every phi are turned into one cell.
 import numpy as np
 
 from hitsieve.hough.cells import MAX_U_SPAN, Cells
-from hitsieve.hough.layers import TURN, U
+from hitsieve.hough.layers import TURN, U, wrapped
 from hitsieve.hough.locate import row_at
 from hitsieve.hough.model import Family
 from hitsieve.hough.training.limits import spanning_in_v
-from hitsieve.hough.training.sample import Sample, wrap
+from hitsieve.hough.training.sample import Sample
 
 TRACKS_PER_CELL = 200
 
@@ -27,9 +27,9 @@ def with_extremes(cells: Cells, family: Family, sample: Sample) -> Cells:
         track, voter = np.nonzero(inside[:, None] & (hits >= 0))
         layer, points = cells.layer[cell[track], voter], sample.points[hits[track, voter], :3].astype(np.float64)
         if cells.turns > 1:
-            points[:, U] = wrap(points[:, U] - parameters[track, 0]) - TURN / 2
+            points[:, U] = wrapped(points[:, U] - parameters[track, 0]) - TURN / 2
         elif sample.layers.cylindrical:
-            points[:, U] = cells.centre[cell[track], 0] + wrap(points[:, U] - cells.centre[cell[track], 0])
+            points[:, U] = cells.centre[cell[track], 0] + wrapped(points[:, U] - cells.centre[cell[track], 0])
         codes = np.floor((points - cells.origin[layer]) * cells.scale[layer])
         np.minimum.at(least, (cell[track], voter), codes)
         np.maximum.at(most, (cell[track], voter), codes)

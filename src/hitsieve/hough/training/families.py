@@ -52,7 +52,22 @@ def _family(
     if len(sample) < MIN_TRACKS:
         raise InputError(f"only {len(sample)} {name} tracks lie within the ranges: widen those, or simulate more")
     learned = learn_fit(sample, ranges, symmetric, prompt is None, prompt.fit.coverage if prompt else None)
-    return Family(name, tuple(ranges), fixed, learned.fit, learned.tracks)
+    return Family(name, tuple(ranges), fixed, learned.fit, learned.tracks, learned.sizes)
+
+
+def _has_prompt(sample: Sample) -> bool:
+    return sample.layers.cylindrical and sample.prompt.mean() >= 0.3
+
+
+def wants_displaced(sample: Sample, options: TrainOptions) -> bool:
+    """Return whether displaced tracks get a family of their own."""
+    if not _has_prompt(sample):
+        return False
+    displaced = int(np.sum(~sample.prompt))
+    if options.displaced and displaced < MIN_TRACKS:
+        raise InputError(f"the sample has {displaced} displaced tracks, and needs {MIN_TRACKS} for passes of their own")
+    enough = displaced >= max(_MIN_DISPLACED * len(sample), MIN_TRACKS)
+    return enough if options.displaced is None else options.displaced
 
 
 def learn_families(sample: Sample, symmetric: bool, mass: float | None, options: TrainOptions) -> list[Family]:
@@ -60,16 +75,10 @@ def learn_families(sample: Sample, symmetric: bool, mass: float | None, options:
         raise InputError(
             f"there is no parameter '{min(unknown)}' to give a range: there are {', '.join(sample.values)}"
         )
-    if not sample.layers.cylindrical or sample.prompt.mean() < 0.3:
+    if not _has_prompt(sample):
         return [_family(sample, "all", symmetric, mass, options)]
-    displaced = int(np.sum(~sample.prompt))
-    if options.displaced and displaced < MIN_TRACKS:
-        raise InputError(f"the sample has {displaced} displaced tracks, and needs {MIN_TRACKS} for passes of their own")
-    wanted = (
-        displaced >= max(_MIN_DISPLACED * len(sample), MIN_TRACKS) if options.displaced is None else options.displaced
-    )
     families = [_family(sample.take(np.flatnonzero(sample.prompt)), "prompt", symmetric, mass, options)]
-    if wanted:
+    if wants_displaced(sample, options):
         others = sample.take(np.flatnonzero(~sample.prompt))
         families.append(_family(others, "displaced", symmetric, mass, options, families[0]))
     return families

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hitsieve.data import Hits
-from hitsieve.hough.layers import DEPTH, Coordinates, Layers, T, U, V, measure
+from hitsieve.hough.layers import DEPTH, Coordinates, Layers, T, U, V
+from hitsieve.hough.measuring import measure
 from hitsieve.support.errors import InputError
 
 MAX_LAYERS = 1_000
@@ -102,7 +103,7 @@ def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, 
         accepted_low=-unbounded,
         accepted_high=unbounded,
     )
-    points, _ = measure(layers, coordinates, hits)
+    points = measure(layers, coordinates, hits).points
     low, high = np.empty((2, len(groups), 4))
     for layer, group in enumerate(groups):
         own = np.concatenate([points[surface.rows] for surface in group]).T.copy()

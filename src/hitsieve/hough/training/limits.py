@@ -12,7 +12,7 @@ from hitsieve.hough.parameters import TIMING, row_parameter
 from hitsieve.hough.training.binning import Binning, Recipe, Sector, cell_widths, choose_bins, slice_cost
 from hitsieve.support.progress import progress
 
-CHUNKS = 12
+_CHUNK_SHARES = np.array([12, 12, 12, 11, 10, 9, 8, 7, 6, 4, 3, 2, 2, 1, 1]) / 100  # small ones last keep threads busy
 _TURNS = tuple(TURN_STEP * count for count in (1, 2, 3, 4, 6, 8))
 _FREE_PHI = 0.3  # rad: a slice spans all of phi, and a prior this wide does not constrain it
 _TRIAL_SECTORS = 16  # on which the number of turns is chosen
@@ -35,6 +35,12 @@ class Slices:
     cost: np.ndarray
     worth: np.ndarray  # in proportion to its tracks
     middle: np.ndarray  # [row, voter] in u
+
+    def take(self, chosen: np.ndarray) -> "Slices":
+        columns = {field.name: getattr(self, field.name)[chosen] for field in fields(self) if field.name != "middle"}
+        counts = self.rows[chosen]
+        rows = np.repeat(self.rows.cumsum()[chosen] - counts.cumsum(), counts) + np.arange(counts.sum())
+        return Slices(**columns, middle=self.middle[rows])
 
 
 def spanning_in_v(low: np.ndarray, high: np.ndarray) -> None:
@@ -87,10 +93,15 @@ def _slices(sector: Sector, binning: Binning, row_axis: int, turns: int) -> Slic
 
 def _affordable(slices: Slices, budget: float) -> Slices:
     order = np.argsort(-slices.worth / slices.cost, kind="stable")
-    kept = np.zeros(len(order), bool)
-    kept[order[: np.searchsorted(slices.cost[order].cumsum(), budget) + 1]] = True
-    columns = {field.name: getattr(slices, field.name)[kept] for field in fields(Slices) if field.name != "middle"}
-    return Slices(**columns, middle=slices.middle[np.repeat(kept, slices.rows)])
+    return slices.take(np.sort(order[: np.searchsorted(slices.cost[order].cumsum(), budget) + 1]))
+
+
+def _in_working_order(slices: Slices, fit: Fit, names: tuple[str, ...]) -> Slices:
+    """Put slices that look at the same hits together: they share the cache, and a track's cells lie in one chunk."""
+    if "eta" not in names:
+        return slices
+    keys = [slices.centre[:, names.index(name)] for name in ("eta", "z0") if name in names]
+    return slices.take(np.lexsort([*keys, fit.low[slices.sector, names.index("eta")]]))
 
 
 def _quantisation(layers: Layers, slices: Slices, turns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -126,7 +137,7 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
     elif layers.cylindrical:
         low[..., U], high[..., U] = ends[..., U] % bins[slices.layer, U]
     work = slices.cost.cumsum()
-    chunks = np.searchsorted(work, np.arange(1, CHUNKS) / CHUNKS * slices.cost.sum())
+    chunks = np.searchsorted(work, _CHUNK_SHARES.cumsum()[:-1] * slices.cost.sum())
     return Cells(
         turns=turns,
         origin=origin,
@@ -161,8 +172,6 @@ def lay_out(
         row_parameter(names, symmetric),
         1 / len(indices),
     )
-    if "eta" in names:  # a track's cells then lie in one chunk
-        indices = indices[np.argsort(fit.low[indices, names.index("eta")], kind="stable")]
     sectors = [Sector(layers, fit, index, density, recipe) for index in indices]
     turns = 1
     if symmetric:
@@ -177,4 +186,4 @@ def lay_out(
     if symmetric:
         half_width[:, 0] = _FREE_PHI
     slices = Slices(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices)))
-    return _quantised(layers, _affordable(slices, recipe.budget), turns, half_width)
+    return _quantised(layers, _in_working_order(_affordable(slices, recipe.budget), fit, names), turns, half_width)

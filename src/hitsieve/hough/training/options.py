@@ -16,6 +16,7 @@ class TrainOptions:
     parameters: tuple[str, ...] | None = None  # columns of the particles, in place of the frame's own
     coordinates: tuple[str, ...] | None = None  # columns of the hits, likewise
     displaced: bool | None = None  # whether to add passes for tracks born away from the beam line
+    clusters: bool | None = None  # whether to learn cluster sizes; by default, only along with those passes
     method: str = "smooth"  # or "extremes": the paper's minimum and maximum in each cell
     hits: int | None = None  # in a typical event; the bins are chosen to make such an event quickest
     cells: int | None = None  # the most that a pass may have

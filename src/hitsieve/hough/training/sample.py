@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hitsieve.hough.layers import Layers, U, V
+from hitsieve.hough.layers import Layers, U, V, wrapped
+from hitsieve.hough.measuring import Measured
 from hitsieve.hough.training.kinematics import Kinematics
 from hitsieve.hough.training.pool import Pool
 
@@ -15,6 +16,7 @@ _MAX_BEARING = 1.2  # rad between a track's phi and its hit's; at pi/2 the track
 class Sample:
     layers: Layers
     points: np.ndarray  # [hit, (u, v, t, depth)]
+    sizes: np.ndarray  # [hit, (u, v)] of clusters, or no rows
     first: np.ndarray  # [track, layer]: the hit where it first crosses, or -1
     second: np.ndarray  # its next hit there, or -1
     values: dict[str, np.ndarray]  # [track], by parameter
@@ -28,14 +30,10 @@ class Sample:
         return replace(self, first=self.first[rows], second=self.second[rows], values=values, prompt=self.prompt[rows])
 
 
-def wrap(angles: np.ndarray) -> np.ndarray:
-    return angles - 2 * np.pi * np.round(angles / (2 * np.pi))
-
-
 def _outward(pool: Pool, kinematics: Kinematics, rows: np.ndarray, distance: np.ndarray, phi: np.ndarray) -> np.ndarray:
     """Return which of these hits come before their track starts to curl back."""
     track = pool.track[rows]
-    astray = np.flatnonzero(abs(wrap(phi - kinematics.values["phi"][track])) > _MAX_BEARING)
+    astray = np.flatnonzero(abs(wrapped(phi - kinematics.values["phi"][track])) > _MAX_BEARING)
     radius = np.hypot(pool.hits.x[rows[astray]], pool.hits.y[rows[astray]])
     curling = astray[radius > 3 * abs(kinematics.values["d0"][track[astray]])]
     turn_back = np.full(pool.track_count, np.inf)
@@ -45,10 +43,9 @@ def _outward(pool: Pool, kinematics: Kinematics, rows: np.ndarray, distance: np.
     return outward
 
 
-def tabulate(
-    pool: Pool, layers: Layers, points: np.ndarray, layer_of_hit: np.ndarray, kinematics: Kinematics
-) -> Sample:
+def tabulate(pool: Pool, layers: Layers, measured: Measured, kinematics: Kinematics) -> Sample:
     """Keep the tracks that have parameters and cross three layers."""
+    points, layer_of_hit = measured.points, measured.layer
     rows = np.flatnonzero((pool.track >= 0) & (layer_of_hit >= 0))
     distance = np.zeros(len(rows))
     for column, origin in zip((pool.hits.x, pool.hits.y, pool.hits.z), kinematics.origin.T, strict=True):
@@ -65,7 +62,7 @@ def tabulate(
     again = ~new & np.roll(new, 1)
     second.flat[place[again]] = rows[again]
     known = np.isfinite(list(kinematics.values.values())).all(0)
-    sample = Sample(layers, points, first, second, kinematics.values, kinematics.prompt)
+    sample = Sample(layers, points, measured.sizes, first, second, kinematics.values, kinematics.prompt)
     return sample.take(np.flatnonzero(known & ((first >= 0).sum(1) >= 3)))
 
 
@@ -85,7 +82,7 @@ def is_symmetric(sample: Sample) -> bool:
         waves = np.stack([wave(order * own) for order in (1, 2) for wave in (np.sin, np.cos)], 1)
         spreads = []
         for terms in (lever, np.hstack([lever, waves, waves * bend[:, None]])):
-            residual = target = wrap(points[:, U] - own)
+            residual = target = wrapped(points[:, U] - own)
             for _ in range(2):
                 core = abs(residual) <= np.quantile(abs(residual), 0.8)
                 residual = target - terms @ np.linalg.lstsq(terms[core], target[core])[0]

@@ -9,11 +9,13 @@ from scipy.special import gammaln
 
 from hitsieve.hough.fit import FIRST_LANE, MAX_POWER, MAX_SLOTS, PRIOR_BINS, Fit, monomials
 from hitsieve.hough.lanes import LANES
-from hitsieve.hough.layers import U, V
+from hitsieve.hough.layers import U, V, wrapped
 from hitsieve.hough.parameters import BENDING, TIMING
+from hitsieve.hough.sizes import NO_SIZES, SizeFit
 from hitsieve.hough.training import acceptance
 from hitsieve.hough.training.regression import Terms, regress
-from hitsieve.hough.training.sample import Sample, wrap
+from hitsieve.hough.training.sample import Sample
+from hitsieve.hough.training.sizes import regress_sizes
 from hitsieve.support.progress import progress
 
 TRACKS_PER_SECTOR = 700  # fewer, and the regressions' own errors show in the resolution
@@ -30,6 +32,7 @@ _MAX_TAILS = 12.0  # events have longer tails than any sample
 class Learned:
     fit: Fit
     tracks: np.ndarray  # [sector]: the sample's tracks inside it
+    sizes: SizeFit
 
 
 def trained_range(values: np.ndarray) -> tuple[float, float]:
@@ -139,14 +142,15 @@ def _learn_sector(sample: Sample, names: list[str], powers: np.ndarray, timing: 
     points = sample.points[first].astype(np.float64)
     apart, present = sample.points[second] - points, first >= 0
     if layers.cylindrical:
-        points[..., U] = wrap(points[..., U] - values[:, :1])
+        points[..., U] = wrapped(points[..., U] - values[:, :1])
     regressed = regress(terms, points, present, layers.dimensions)
-    return {
+    learned = {
         "centre": centre, "scale": scale, "slot_layer": slot_layer, "regressed": regressed,
-        "measured": present.sum(1) * layers.dimensions, "seen": (low, high),
-        "present": present,
-        **acceptance.twins(layers, apart, second >= 0, present, terms.values, regressed),
+        "measured": present.sum(1) * layers.dimensions, "seen": (low, high), "present": present,
     }  # fmt: skip
+    if len(sample.sizes):
+        learned |= regress_sizes(terms.values[:, : terms.slopes], sample.sizes[first] * present[..., None])
+    return learned | acceptance.twins(layers, apart, second >= 0, present, terms.values, regressed)
 
 
 def _tails(chi2: np.ndarray, measured: np.ndarray) -> tuple[float, float]:
@@ -243,4 +247,7 @@ def learn_fit(
         twin_gap=acceptance.twin_gaps(sample),
         twin_sigma=_stack(sectors, "twin_sigma", (slots, 2), 1),
     )
-    return Learned(fit, np.array(inside))
+    if not len(sample.sizes):
+        return Learned(fit, np.array(inside), NO_SIZES)
+    size_mean = _stack(sectors, "size_mean", (slots, 2, slopes), 0, np.float32)
+    return Learned(fit, np.array(inside), SizeFit(size_mean, _stack(sectors, "size_sigma", (slots, 2), 0, np.float32)))

@@ -9,18 +9,21 @@ from threadpoolctl import threadpool_limits
 from hitsieve.data import Event
 from hitsieve.hough.cells import TURN_STEP
 from hitsieve.hough.cuts import Cuts
-from hitsieve.hough.layers import Coordinates, Layers, V, measure
+from hitsieve.hough.layers import Coordinates, Layers, V
+from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Family, Model, Pass
+from hitsieve.hough.sizes import NO_LIMITS
 from hitsieve.hough.training import kinematics
 from hitsieve.hough.training.binning import Recipe, hit_density
 from hitsieve.hough.training.extremes import TRACKS_PER_CELL, with_extremes
-from hitsieve.hough.training.families import learn_families, thin_places
+from hitsieve.hough.training.families import learn_families, thin_places, wants_displaced
 from hitsieve.hough.training.geometry import MIN_HITS, Surface, learn_layers, survey
 from hitsieve.hough.training.limits import lay_out
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.passes import plan_passes
 from hitsieve.hough.training.pool import Pool, pool_events
 from hitsieve.hough.training.sample import Sample, is_symmetric, tabulate
+from hitsieve.hough.training.sizes import size_limits
 from hitsieve.support.errors import InputError
 
 MIN_SAMPLE = 1_000  # tracks
@@ -41,6 +44,15 @@ def _coordinates(pool: Pool, surfaces: list[Surface], options: TrainOptions) -> 
     if options.frame == "cylindrical" or (options.frame is None and inferred):
         return Coordinates(("x", "y", *time), True)
     return Coordinates((*(name for name in "xy" if np.ptp(getattr(pool.hits, name))), *time), False)
+
+
+def _learns_sizes(sample: Sample, sizes: np.ndarray, options: TrainOptions) -> bool:
+    """Reading cluster sizes takes longer than finding prompt tracks, which do not need them."""
+    if options.clusters and not sizes.any():
+        raise InputError(
+            "the sample has no cluster sizes: add the columns cluster_u and cluster_v or a cells file, or train without"
+        )
+    return bool(sizes.any()) and wants_displaced(sample, options) if options.clusters is None else options.clusters
 
 
 def _typical_hits(pool: Pool, sample: Sample, symmetric: bool) -> int:
@@ -69,7 +81,10 @@ def passes_for(
     for plan in plan_passes(families, base):
         family = families[plan.family]
         cells = lay_out(layers, family.fit, family.parameters, symmetric, plan.sectors, density, plan.recipe)
-        passes += [Pass(plan.name, plan.family, cells, plan.cuts)] if len(cells.sector) else []
+        if len(cells.sector):
+            limited = len(family.sizes.mean) and plan.recipe.size_gate
+            limits = size_limits(family.fit, family.sizes, cells, plan.recipe.size_gate) if limited else NO_LIMITS
+            passes.append(Pass(plan.name, plan.family, cells, plan.cuts, limits))
     return tuple(passes)
 
 
@@ -101,8 +116,8 @@ def train(events: Iterable[Event], options: TrainOptions) -> Model:
             else derive(pool, coordinates.cylindrical, timed)
         )
         layers = learn_layers(pool.hits, surfaces, coordinates, projective=coordinates.names[:2] == ("x", "y"))
-        points, layer_of_hit = measure(layers, coordinates, pool.hits)
-        sample = tabulate(pool, layers, points, layer_of_hit, known)
+        measured = measure(layers, coordinates, pool.hits)
+        sample = tabulate(pool, layers, measured, known)
     if len(sample) < MIN_SAMPLE:
         raise InputError(
             f"the sample has {len(sample):,} tracks that cross three layers, and needs at least {MIN_SAMPLE:,}: "
@@ -111,8 +126,10 @@ def train(events: Iterable[Event], options: TrainOptions) -> Model:
     if options.symmetric and not layers.cylindrical:
         raise InputError("only a cylindrical frame can be symmetric in phi: leave that option out, or set the frame")
     symmetric = layers.cylindrical and (is_symmetric(sample) if options.symmetric is None else options.symmetric)
+    if _learns_sizes(sample, sizes := replace(coordinates, sized=True).cluster_sizes(pool.hits), options):
+        coordinates, sample = replace(coordinates, sized=True), replace(sample, sizes=sizes)
     families = learn_families(sample, symmetric, known.mass, options)
-    density = hit_density(layers, points, layer_of_hit)
+    density = hit_density(layers, measured.points, measured.layer)
     hits = options.hits or _typical_hits(pool, sample, symmetric)
     recipe = base_recipe(layers, hits, symmetric, options)
     if options.method == "extremes":
