@@ -31,7 +31,7 @@ def test_every_kernel_compiles_for_sm_90(case, stand_in):
     model, events = case
     finder = HoughFinder(model, "cuda")
     finder(events[0])
-    code = {step.__name__: stand_in.PTX[step.__name__] for step in finder._passes[0].plan.kernels}
+    code = {step.__name__: stand_in.PTX[step.__name__] for step in finder.passes[0].plan.kernels}
     assert len(code) >= 13
     assert all(".target sm_90" in ptx and ".extern" not in ptx for ptx in code.values())
     quantising = code["draw" if model.symmetric else "attach"]
@@ -89,7 +89,7 @@ def _all_at_once(backend, finder, events):
     """Keep the streams busy until every event waits for the first pass."""
     with ThreadPoolExecutor(len(events)) as pool, backend._borrowed(), backend._borrowed():
         futures = [pool.submit(finder, hits) for hits in events]
-        while len(finder._passes[0]._waiting) < len(events) and not any(future.done() for future in futures):
+        while len(finder.passes[0]._waiting) < len(events) and not any(future.done() for future in futures):
             time.sleep(0.01)
     return futures
 

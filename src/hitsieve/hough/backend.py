@@ -14,9 +14,10 @@ from hitsieve.hough.cells import Cells, Fired, quantise
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
+from hitsieve.hough.memory import BUDGET, LISTS, Memory
 from hitsieve.hough.resolve import resolve
-from hitsieve.hough.seeds import Seeding
-from hitsieve.hough.sieve import BUDGET, LISTS, Candidates, Memory, sieve
+from hitsieve.hough.seed_tables import Seeding
+from hitsieve.hough.sieve import Candidates, sieve
 from hitsieve.hough.stage import Stage
 from hitsieve.hough.vote_indexed import IndexedVote
 from hitsieve.hough.vote_symmetric import SymmetricVote

@@ -89,6 +89,15 @@ def bin_of(value: float, origin: float, scale: float, bins: int) -> int:
     return min(max(int((value - origin) * scale), 0), bins - 1)
 
 
+@inlined
+def interval(cells: Cells, slice_: int, voter: int, axis: int) -> tuple[float, float]:
+    """Return the middle and half-width of a voter's limits."""
+    layer, low = cells.layer[slice_, voter], cells.low[slice_, voter, axis]
+    span, size = cells.high[slice_, voter, axis] - low, 1 / cells.scale[layer, axis]
+    half = (span + 1 + (span < 0) * cells.bins[layer, axis]) * size / 2
+    return cells.origin[layer, axis] + low * size + half, half
+
+
 @entry
 def _quantise(cells: Cells, points: np.ndarray, layers: np.ndarray, codes: np.ndarray) -> None:
     for hit, layer in enumerate(layers):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Cuts(NamedTuple):
-    seed_gate: float = 3.6  # standard deviations within which a voter's hit confirms a seed
+    seed_gate: float = 4.0  # standard deviations within which a voter's hit confirms a seed
     gate: float = 4.5  # standard deviations within which a hit is considered for a track
     overlap: float = 1.4  # half-widths of a slice, within which a pair's parameters belong to it
     slack: float = 0.015  # the error of linearising over a slice, as a fraction of a cell's window

@@ -79,12 +79,6 @@ def derivatives(fit: Fit, sector: int, parameters: np.ndarray) -> np.ndarray:
     return (ahead - behind) / (2 * steps.diagonal()[:, None, None])
 
 
-def prior_at(fit: Fit, parameters: np.ndarray) -> np.ndarray:
-    """Return [parameter, row]: the log of the sample's density along each parameter."""
-    places = (parameters - fit.edges[:, 0]) / (fit.edges[:, -1] - fit.edges[:, 0]) * PRIOR_BINS
-    return np.take_along_axis(fit.log_prior, places.T.clip(0, PRIOR_BINS - 1).astype(int), 1)
-
-
 def sector_of(fit: Fit, parameters: np.ndarray) -> np.ndarray:
     """Return the sector nearest to each row of parameters."""
     places = [

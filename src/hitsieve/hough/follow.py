@@ -23,10 +23,9 @@ from hitsieve.hough.filter import (
     set_terms,
 )
 from hitsieve.hough.fit import COVERAGE_BINS, MAX_PARAMETERS, PRIOR_BINS, Fit
-from hitsieve.hough.grid import Grid, collect, density_near
+from hitsieve.hough.grid import ANY_TIME, Grid, collect, density_near
 from hitsieve.hough.lanes import lowest_bit
-from hitsieve.hough.layers import DEPTH, TURN, Layers, T, U, V, wrapped
-from hitsieve.hough.seeds import ANY_TIME, window
+from hitsieve.hough.layers import DEPTH, TURN, Layers, T, U, V, window, wrapped
 from hitsieve.hough.sizes import size_odds
 from hitsieve.hough.stage import Stage
 

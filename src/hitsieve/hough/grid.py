@@ -13,6 +13,7 @@ from hitsieve.hough.cells import bin_of
 from hitsieve.hough.lanes import NEAR_AT_ONCE, lowest_bit, near
 from hitsieve.hough.layers import TURN, T, U, V
 
+ANY_TIME = 1e30  # a reach
 TIME_BINS = 16
 ZONES = 16  # along v, in which cluster sizes are histogrammed
 _NEIGHBOURHOOD = 48  # columns over which the local density is averaged

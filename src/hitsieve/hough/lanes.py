@@ -181,6 +181,11 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), build
 
 
+@intrinsic
+def bit_count(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
 def _define(function: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

@@ -77,3 +77,9 @@ def _column(hits: Hits, name: str) -> np.ndarray:
 @inlined
 def wrapped(angle: float) -> float:
     return angle - TURN * np.floor(angle * (1 / TURN) + 0.5)
+
+
+@inlined
+def window(layers: Layers, layer: int, axis: int, sigmas: float, slope: float) -> float:
+    """Return how far from a prediction for the layer's middle a hit can lie, at any depth."""
+    return sigmas + abs(slope) * max(layers.high[layer, DEPTH], -layers.low[layer, DEPTH])

@@ -26,6 +26,7 @@ class Family:
     fixed: dict[str, float]  # the parameters that have no spread
     fit: Fit
     tracks: np.ndarray  # [sector]: the sample's tracks in it
+    spread: np.ndarray  # [sector, parameter, bin]: how those are shared across it
     sizes: SizeFit = NO_SIZES
 
     @property

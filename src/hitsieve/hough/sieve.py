@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.hough.calling import by_address, called, entry, inlined, signed
-from hitsieve.hough.cells import MAX_MISSES, Fired
-from hitsieve.hough.filter import Filter, sector_at
+from hitsieve.hough.cells import Cells, Fired, interval
+from hitsieve.hough.filter import sector_at
 from hitsieve.hough.fit import MAX_SLOTS, Fit
-from hitsieve.hough.follow import REJECTED, Track, add_twins, follow, most_hits
-from hitsieve.hough.grid import Grid
-from hitsieve.hough.lanes import lowest_bit
-from hitsieve.hough.layers import U, wrapped
-from hitsieve.hough.seeds import Seeding, belongs, confirming, entry_for, hits_in_cells, offsets_of, predict
+from hitsieve.hough.follow import REJECTED, add_twins, follow, most_hits
+from hitsieve.hough.grid import Grid, collect
+from hitsieve.hough.lanes import bit_count, lowest_bit
+from hitsieve.hough.layers import T, U, V, wrapped
+from hitsieve.hough.memory import BUDGET, CANDIDATES, PAIRS, SEARCH, SEEDS, THIRD, Memory
+from hitsieve.hough.seed_tables import entry_for
+from hitsieve.hough.seeds import belongs, is_seed, offsets_of
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
 
-PAIRS, SEEDS, CANDIDATES, BUDGET = range(4)  # what `Memory.tally` counts
-_PAIR_CHI2 = 12.0  # of a pair against its slice, whose half-widths are the prior
 _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
 _SETTLED = 5  # layers that place a track well enough to linearise its final fit
@@ -47,49 +47,6 @@ class Candidates(NamedTuple):
         return cls(score, chi2, np.empty(capacity, np.int64), np.empty(capacity, np.int64), hits, parameters, errors)
 
 
-class Memory(NamedTuple):
-    """One thread's working memory."""
-
-    state: Filter
-    seeding: Seeding
-    track: Track
-    found: np.ndarray  # [list, hit]: for each voter that can be in a pair, for a seed's third hits, and for searches
-    sizes: np.ndarray
-    claimed: np.ndarray  # [hit]: by a candidate of this chunk
-    partner: np.ndarray  # [hit]: the last hit, from 1, with which it was followed
-    tally: np.ndarray
-
-
-_THIRD, _SEARCH, LISTS = range(MAX_MISSES + 2, MAX_MISSES + 5)
-
-
-@inlined
-def is_seed(stage: Stage, grid: Grid, slice_: int, pair: tuple, hits: tuple, absent: int, memory: Memory) -> bool:
-    """Return whether two hits point to hits in enough of the other voters. `absent` has a bit for each known miss."""
-    fit, cells, work = stage.fit, stage.cells, memory.seeding
-    entry = entry_for(fit, cells, stage.cuts, grid.periodic, slice_, pair, memory.state, work)
-    if not predict(grid, fit, cells, entry, pair, hits, work) < _PAIR_CHI2:
-        return False
-    voters, into, memory.sizes[_THIRD] = cells.voter_count[slice_], _THIRD, 0
-    needed, possible = cells.threshold[slice_] - 2, voters - 2 - _bit_count(absent)
-    for voter in range(pair[1] + 1, voters):
-        if needed <= 0 or possible < needed:
-            break
-        if not absent >> voter & 1:
-            memory.sizes[into] = confirming(stage, grid, slice_, voter, work.tables[entry], work, memory.found[into])
-            if memory.sizes[into]:
-                needed, into = needed - 1, _SEARCH
-            possible -= 1
-    return needed <= 0
-
-
-@inlined
-def _bit_count(byte: int) -> int:
-    byte = (byte & 0x55) + (byte >> 1 & 0x55)
-    byte = (byte & 0x33) + (byte >> 2 & 0x33)
-    return (byte & 0x0F) + (byte >> 4)
-
-
 @called
 def grow(stage: Stage, grid: Grid, slice_: int, hits: tuple, memory: Memory, candidates: Candidates, row: int) -> bool:
     """Follow the seed last tested. Write its track at `row`, and return True, if it could pass.
@@ -97,10 +54,10 @@ def grow(stage: Stage, grid: Grid, slice_: int, hits: tuple, memory: Memory, can
     Where two hits are too few to fix the parameters, each hit that confirmed them first is tried as a third.
     """
     track, best = memory.track, stage.cuts.min_odds - np.log(len(grid.points))
-    thirds = min(memory.sizes[_THIRD], _MAX_THIRDS) if len(stage.fit.splits) > 2 * stage.fit.dimensions else 0
+    thirds = min(memory.sizes[THIRD], _MAX_THIRDS) if len(stage.fit.splits) > 2 * stage.fit.dimensions else 0
     grew = False
     for third in range(max(thirds, 1)):
-        track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], memory.found[_THIRD, third]
+        track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], memory.found[THIRD, third]
         if _fit(stage, grid, slice_, 3 if thirds else 2, best, memory, candidates, row):
             grew, best = True, candidates.score[row]
     return grew
@@ -112,10 +69,10 @@ def _fit(
 ) -> bool:
     """Follow a track from its first `size` hits, and refit it if need be. Write it if it scores more than `least`."""
     layers, fit, cells, cuts = stage.layers, stage.fit, stage.cells, stage.cuts
-    track, state, found, count = memory.track, memory.state, memory.found[_SEARCH], len(fit.splits)
+    track, state, found, count = memory.track, memory.state, memory.found[SEARCH], len(fit.splits)
     sector = signed(cells.sector[slice_])
     for parameter in range(count):
-        track.parameters[parameter] = memory.seeding.predicted[parameter]
+        track.parameters[parameter] = memory.seeding.predicted[0, parameter]
         track.prior[parameter] = _SEED_PRIOR * cells.half_width[sector, parameter]
     if grid.periodic:
         track.parameters[0] = wrapped(track.parameters[0])
@@ -171,7 +128,7 @@ def _try_pairs(
 ) -> bool:
     """Try the hits of two voters against each other. Return False if it had to stop for room or budget."""
     cells, tally, work = stage.cells, memory.tally, memory.seeding
-    head = work.heads[entry_for(stage.fit, cells, stage.cuts, grid.periodic, slice_, pair, memory.state, work)]
+    head = work.heads[entry_for(stage, slice_, pair, memory.state, work)]
     firsts, seconds = memory.found[pair[0], : memory.sizes[pair[0]]], memory.found[pair[1], : memory.sizes[pair[1]]]
     tally[PAIRS] += len(firsts) * len(seconds)
     tally[BUDGET] -= len(firsts) * len(seconds)
@@ -188,10 +145,21 @@ def _try_pairs(
 
 
 @inlined
+def _hits_in_cells(grid: Grid, cells: Cells, slice_: int, voter: int, shifts: tuple, found: np.ndarray) -> int:
+    """Collect a voter's hits in a run of cells, whose u limits lie `shifts[0]` to `shifts[1]` beyond the slice's."""
+    (u, u_reach), (v, v_reach) = interval(cells, slice_, voter, U), interval(cells, slice_, voter, V)
+    t, t_reach = interval(cells, slice_, voter, T)
+    half_bin = np.pi / cells.turns
+    u, u_reach = u + (shifts[0] + shifts[1]) * half_bin, u_reach + (shifts[1] - shifts[0]) * half_bin
+    centre = wrapped(u) if grid.periodic else u, v, t
+    return collect(grid, signed(cells.layer[slice_, voter]), centre, (u_reach, v_reach, t_reach), found)
+
+
+@inlined
 def _gather(stage: Stage, grid: Grid, slice_: int, voter: int, shifts: tuple, memory: Memory) -> None:
     """List a voter's unclaimed hits of the right size."""
     found, claimed, size = memory.found[voter], memory.claimed, 0
-    count = hits_in_cells(grid, stage.cells, slice_, voter, shifts, found)
+    count = _hits_in_cells(grid, stage.cells, slice_, voter, shifts, found)
     for index in range(count):
         hit = found[size] = found[index]
         size += within_limits(grid, stage.size_limits, slice_, voter, hit) & (not claimed[hit])
@@ -217,7 +185,7 @@ def _sieve(
             for earlier in range(later):
                 members = 1 << earlier | 1 << later
                 absent = empty | ((1 << later) - 1) & ~members
-                if empty & members or _bit_count(absent) > misses:
+                if empty & members or bit_count(absent) > misses:
                     continue
                 needed = members & ~gathered
                 while needed:

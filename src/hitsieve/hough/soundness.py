@@ -122,6 +122,7 @@ def require_sound(model: Model) -> None:
     _check_layers(model.layers, len(model.coordinates.names))
     for family in model.families:
         _check_fit(family.fit, model.layers, len(family.parameters))
+        _require_arrays(family, {"spread": ("f4", *family.fit.low.shape, family.spread.shape[-1])})
         if model.coordinates.sized:
             shape = *family.fit.slot_layer.shape, 2
             _require_arrays(family.sizes, {"mean": ("f4", *shape, family.fit.slope.shape[1]), "sigma": ("f4", *shape)})

@@ -35,7 +35,8 @@ def save(model: Model, path: Path) -> None:
     }
     arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "density": model.density}
     groups = {"layers": model.layers._asdict()}
-    groups |= {f"family{n}": f.fit._asdict() | {"tracks": f.tracks} for n, f in enumerate(model.families)}
+    for n, family in enumerate(model.families):
+        groups[f"family{n}"] = family.fit._asdict() | {"tracks": family.tracks, "spread": family.spread}
     groups |= {f"pass{n}": each.cells._asdict() for n, each in enumerate(model.passes)}
     if model.coordinates.sized:
         groups |= {f"sizes{n}": family.sizes._asdict() for n, family in enumerate(model.families)}
@@ -50,6 +51,12 @@ def _group(archive: Any, prefix: str, kind: Any) -> Any:
     return kind(*(np.ascontiguousarray(value) if value.ndim else value.item() for value in values))
 
 
+def _family(archive: Any, prefix: str, header: dict[str, Any]) -> Family:
+    fit = _group(archive, prefix, Fit)
+    spread = archive.get(f"{prefix}.spread", np.ones((*fit.low.shape, 1), np.float32))
+    return Family(header["name"], tuple(header["ranges"]), header["fixed"], fit, archive[f"{prefix}.tracks"], spread)
+
+
 def _read(archive: Any) -> Model:
     if (size := sum(member.file_size for member in archive.zip.infolist())) > MAX_BYTES:
         raise InputError(f"it unpacks to {size >> 20:,} MB, and the limit for a model is {MAX_BYTES >> 20:,} MB")
@@ -59,12 +66,7 @@ def _read(archive: Any) -> Model:
             f"its format is version {header['version']}, and this hitsieve reads {FORMAT_VERSION}: upgrade"
         )
     layers = _group(archive, "layers", Layers)
-    families = tuple(
-        Family(
-            f["name"], tuple(f["ranges"]), f["fixed"], _group(archive, f"family{n}", Fit), archive[f"family{n}.tracks"]
-        )
-        for n, f in enumerate(header["families"])
-    )
+    families = tuple(_family(archive, f"family{n}", each) for n, each in enumerate(header["families"]))
     passes = tuple(
         Pass(each["name"], each["family"], _group(archive, f"pass{n}", Cells), Cuts(**each["cuts"]))
         for n, each in enumerate(header["passes"])

@@ -14,7 +14,8 @@ from hitsieve.hough.cuda.tables import filled_seeding
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
-from hitsieve.hough.sieve import BUDGET, LISTS, Candidates
+from hitsieve.hough.memory import BUDGET, LISTS
+from hitsieve.hough.sieve import Candidates
 from hitsieve.hough.stage import Stage
 
 Result = TypeVar("Result")

@@ -16,7 +16,7 @@ from hitsieve.hough import lanes
 from hitsieve.hough.cuda import rows, runtime
 
 _FOR_LANES = {getattr(lanes, name): runtime.leaf_function(row) for name, row in getmembers(rows, isfunction)}
-_FOR_LANES[lanes.lowest_bit] = runtime.lowest_bit
+_FOR_LANES |= {lanes.lowest_bit: runtime.lowest_bit, lanes.bit_count: runtime.bit_count}
 _READY = [value for value in vars(runtime).values() if callable(value)]
 
 _NUMPY = ModuleType("numpy")
@@ -49,7 +49,7 @@ class Rebuilder:
             return _NUMPY
         plain = getattr(value, "py_func", value)
         ours = isfunction(plain) and plain.__module__.startswith("hitsieve.") and value not in _READY
-        return self(value) if ours or value is lanes.lowest_bit else value
+        return self(value) if ours or value is lanes.lowest_bit or value is lanes.bit_count else value
 
 
 def unswapped(function: Any) -> Any:

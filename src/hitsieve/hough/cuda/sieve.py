@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hitsieve.hough import grid as grids
-from hitsieve.hough import seeds
+from hitsieve.hough import seed_tables
 from hitsieve.hough.cells import Fired
 from hitsieve.hough.cuda.counting import (
     CANDIDATES,
@@ -29,11 +29,13 @@ from hitsieve.hough.cuda.counting import (
 )
 from hitsieve.hough.cuda.runtime import atomic_add, atomic_max, of_worker, signed, sink
 from hitsieve.hough.cuda.sharing import Rebuilder, unswapped
+from hitsieve.hough.memory import BUDGET
+from hitsieve.hough.memory import CANDIDATES as NEXT_CANDIDATE
+from hitsieve.hough.memory import PAIRS as TRIED_PAIRS
+from hitsieve.hough.memory import SEEDS as TRIED_SEEDS
 from hitsieve.hough.resolve import _choose
-from hitsieve.hough.sieve import BUDGET, _sieve, grow, is_seed, try_pair
-from hitsieve.hough.sieve import CANDIDATES as NEXT_CANDIDATE
-from hitsieve.hough.sieve import PAIRS as TRIED_PAIRS
-from hitsieve.hough.sieve import SEEDS as TRIED_SEEDS
+from hitsieve.hough.seeds import is_seed
+from hitsieve.hough.sieve import _sieve, grow, try_pair
 
 ROW, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, FIRST_HIT, SECOND_HIT, ABSENT, SEED_COLUMNS = range(9)  # RANK: in the row
 _ROW_SHARE = 256  # one row may spend this fraction of an event's effort, since one thread has to do it
@@ -77,7 +79,7 @@ def _grown(stage: Any, grid: Any, slice_: int, hits: tuple, memory: Any, candida
     return candidates.grew[row]
 
 
-def _filled(fit, cells, cuts, periodic, slice_, pair, state, work, entry):  # type: ignore[no-untyped-def]
+def _filled(stage: Any, slice_: int, pair: tuple, state: Any, work: Any, entry: int) -> None:
     """Every table was filled before the first event."""
 
 
@@ -162,7 +164,7 @@ def deliver(job: Any, thread: int, threads: int) -> None:
         target[item // width, item % width] = source[job.kept[item // width], item % width]
 
 
-_SWAPS: dict[Any, Any] = {grids.collect: _collect_within_room, seeds.fill_table: _filled}
+_SWAPS: dict[Any, Any] = {grids.collect: _collect_within_room, seed_tables.fill_table: _filled}
 _REBUILDERS = {
     list_seeds: Rebuilder(_SWAPS | {is_seed: _list_if_seed, grow: _grown}),
     replay_claims: Rebuilder({is_seed: _listed, grow: _grown}),

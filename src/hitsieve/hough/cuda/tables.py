@@ -2,7 +2,7 @@
 
 from hitsieve.hough.calling import by_address, entry
 from hitsieve.hough.filter import Filter
-from hitsieve.hough.seeds import Seeding, entry_for
+from hitsieve.hough.seed_tables import Seeding, entry_for
 from hitsieve.hough.stage import Stage
 
 
@@ -14,8 +14,7 @@ def _fill(whole_stage: Stage, whole_state: Filter, whole_seeding: Seeding) -> No
         voters = cells.voter_count[slice_]
         for later in range(1, min(voters - cells.threshold[slice_] + 2, voters)):
             for earlier in range(later):
-                pair = earlier, later
-                entry_for(stage.fit, cells, stage.cuts, stage.layers.cylindrical, slice_, pair, state, seeding)
+                entry_for(stage, slice_, (earlier, later), state, seeding)
 
 
 def filled_seeding(stage: Stage) -> Seeding:

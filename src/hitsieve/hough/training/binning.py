@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hitsieve.hough.cells import MAX_MISSES, MAX_VOTERS, TURN_STEP
-from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import COVERAGE_BINS, FIRST_LANE, Fit, derivatives, evaluate
 from hitsieve.hough.layers import DEPTH, Layers, T, U, V
 from hitsieve.hough.training.acceptance import coverage_bin
@@ -24,9 +23,10 @@ _EVER = 0.1  # the fraction of tracks that must exist at a layer for it to count
 _FEW_VOTERS = 6  # up to which less certain layers vote too
 
 # Costs in ns on a desktop core. Only their ratios matter.
-_PER_BLOCK, _PER_SLICE_BLOCK, _PER_FIRED, _PER_PAIR, _PER_TABLE, _PER_COMPARISON = 2.5, 12.0, 110.0, 130.0, 150.0, 3.0
+_PER_BLOCK, _PER_SLICE_BLOCK, _PER_VOTER = 0.8, 5.0, 25.0  # for each voter: of a row, a slice, and once a slice
+_PER_FIRED, _PER_PAIR, _PER_TABLE, _PER_COMPARISON = 80.0, 45.0, 150.0, 3.0
 _PER_SEED, _PER_REPEAT = 1500.0, 100.0  # a repeat is a further cell fired by a real track
-_SEED_WINDOW = Cuts().seed_gate * Cuts().slack  # relative to a cell's
+_SEED_WINDOW = 0.054  # relative to a cell's
 _TRACKS_PER_HIT = 1 / 40
 
 
@@ -39,6 +39,7 @@ class Recipe:
     misses: int | None = None
     loss: float = 0.004  # of tracks, to holes among the voters
     reach: float = 0.9  # the fraction of tracks that must get to a layer for it to vote
+    least: float = 0.25  # and the chance of a hit that it needs
     threshold: int = 3  # the fewest voters that fire a cell
     first: int = 0  # of the layers that a track crosses, the first that may vote; negative counts from its end
     depth: int = 64  # and how many from there
@@ -110,10 +111,11 @@ class Sector:
         """Return slots [..., MAX_VOTERS] from the most selective, how many of them vote, and the misses allowed."""
         recipe, reach = self.recipe, self.per_slot(self.fit.reach)
         chance = crossing * self.per_slot(self.fit.efficiency) * (reach > _EVER)
-        crossed = (chance > 0.5).cumsum(-1) - (chance > 0.5) - recipe.first
+        likely = chance > max(recipe.least, 0.5)
+        crossed = likely.cumsum(-1) - likely - recipe.first
         if recipe.first < 0:
-            crossed = np.minimum(crossed - (chance > 0.5).sum(-1, keepdims=True), recipe.depth - 1)
-        allowed = (chance > 0.25) & (crossed >= 0) & (crossed < recipe.depth)
+            crossed = np.minimum(crossed - likely.sum(-1, keepdims=True), recipe.depth - 1)
+        allowed = (chance > recipe.least) & (crossed >= 0) & (crossed < recipe.depth)
         chance = chance * np.minimum(reach / recipe.reach, 1)
         sure = allowed & (chance > _SURE) & (reach >= recipe.reach)
         rank = np.where(sure, occupancy / (1 + occupancy), np.where(allowed, 3 - chance, 4))
@@ -263,5 +265,5 @@ def slice_cost(
     fitting = pairs * (_PER_PAIR + _PER_SEED * _at_most(confirming)[misses, each])
     if turns == 1:
         return 2 + 4 * (occupancy * voting).sum(1) * _PER_COMPARISON + fired * 3 * _PER_TABLE + fitting
-    vote = voters * turns * (rows * _PER_BLOCK + _PER_SLICE_BLOCK) / TURN_STEP
+    vote = voters * (_PER_VOTER + turns * (rows * _PER_BLOCK + _PER_SLICE_BLOCK) / TURN_STEP)
     return vote + np.minimum(fired, 1 + misses) * _PER_TABLE + fired * _PER_FIRED + fitting

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hitsieve.hough.fit import Fit, sector_of
 from hitsieve.hough.layers import V
 from hitsieve.hough.model import Family
 from hitsieve.hough.parameters import ORDER
@@ -11,6 +12,7 @@ from hitsieve.hough.training.sectors import MIN_TRACKS, learn_fit, trained_range
 from hitsieve.support.errors import InputError
 
 _MIN_DISPLACED = 0.03  # of the sample, for passes of their own
+_SPREAD_BINS, _SPREAD_PRIOR = 16, 0.5  # across a sector, and the tracks that each has besides its own
 _MAX_D0 = 3.0  # radii of the innermost hits; z0 is kept within the innermost barrel
 
 
@@ -33,6 +35,15 @@ def _range(sample: Sample, parameter: str, prompt: Family | None) -> tuple[float
     return max(low, least), min(high, most)
 
 
+def _spread(sample: Sample, fit: Fit, names: tuple[str, ...]) -> np.ndarray:
+    values = np.stack([sample.values[name] for name in names], 1)
+    sector, counts = sector_of(fit, values), np.full((*fit.low.shape, _SPREAD_BINS), _SPREAD_PRIOR, np.float32)
+    place = (values - fit.low[sector]) / np.maximum(fit.high - fit.low, 1e-12)[sector] * _SPREAD_BINS
+    track, parameter = np.nonzero((place >= 0) & (place < _SPREAD_BINS))
+    np.add.at(counts, (sector[track], parameter, place[track, parameter].astype(int)), 1)
+    return counts / counts.sum(-1, keepdims=True)
+
+
 def _family(
     sample: Sample, name: str, symmetric: bool, mass: float | None, options: TrainOptions, prompt: Family | None = None
 ) -> Family:
@@ -52,7 +63,8 @@ def _family(
     if len(sample) < MIN_TRACKS:
         raise InputError(f"only {len(sample)} {name} tracks lie within the ranges: widen those, or simulate more")
     learned = learn_fit(sample, ranges, symmetric, prompt is None, prompt.fit.coverage if prompt else None)
-    return Family(name, tuple(ranges), fixed, learned.fit, learned.tracks, learned.sizes)
+    spread = _spread(sample, learned.fit, tuple(ranges))
+    return Family(name, tuple(ranges), fixed, learned.fit, learned.tracks, spread, learned.sizes)
 
 
 def _has_prompt(sample: Sample) -> bool:

@@ -2,12 +2,14 @@
 
 import itertools
 from dataclasses import dataclass, fields
+from functools import reduce
 
 import numpy as np
 
 from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, TURN_STEP, V_SPAN, Cells
-from hitsieve.hough.fit import Fit, prior_at
+from hitsieve.hough.fit import Fit
 from hitsieve.hough.layers import TURN, Layers, U, V
+from hitsieve.hough.model import Family
 from hitsieve.hough.parameters import TIMING, row_parameter
 from hitsieve.hough.training.binning import Binning, Recipe, Sector, cell_widths, choose_bins, slice_cost
 from hitsieve.support.progress import progress
@@ -49,7 +51,15 @@ def spanning_in_v(low: np.ndarray, high: np.ndarray) -> None:
     high[..., V] = np.maximum(high[..., V], low[..., V] + V_SPAN - 1)
 
 
-def _slices(sector: Sector, binning: Binning, row_axis: int, turns: int) -> Slices:
+def _tracks_in(family: Family, sector: int, counts: np.ndarray) -> np.ndarray:
+    """Return the sample's tracks in each slice of a sector, if its parameters are independent there."""
+    below = np.pad(family.spread[sector].cumsum(1), ((0, 0), (1, 0)))
+    places = np.linspace(0, 1, below.shape[1])
+    shares = [np.diff(np.interp(np.linspace(0, 1, n + 1), places, each)) for n, each in zip(counts, below, strict=True)]
+    return family.tracks[sector] * reduce(np.multiply.outer, shares).ravel()
+
+
+def _slices(family: Family, sector: Sector, binning: Binning, row_axis: int, turns: int) -> Slices:
     fit, index = sector.fit, sector.index
     low, box = fit.low[index], fit.high[index] - fit.low[index]
     steps = [(np.arange(count) + 0.5) / count for count in binning.slices]
@@ -67,11 +77,7 @@ def _slices(sector: Sector, binning: Binning, row_axis: int, turns: int) -> Slic
     occupancy = sector.occupancy(place, 1.08 * half + half_bin)
     slots, count, misses = sector.voters(sector.crossing(place, half), occupancy)
     cost = slice_cost(np.take_along_axis(occupancy, slots, 1), count, misses, binning.rows, turns, fit.dimensions)
-    worth = (
-        np.exp(sum(prior_at(fit, centre)))
-        * (box / binning.slices).prod()
-        * sector.per_slot(fit.reach)[slots[:, :3]].min(1)
-    )
+    worth = _tracks_in(family, index, binning.slices) * sector.per_slot(fit.reach)[slots[:, :3]].min(1)
     kept = np.flatnonzero(count >= 3)
     each, slots = kept[:, None], slots[kept]
     place, half = (np.pad(values[each, slots], ((0, 0), (0, 0), (0, 3 - fit.dimensions))) for values in (place, half))
@@ -159,14 +165,14 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
 
 def lay_out(
     layers: Layers,
-    fit: Fit,
-    names: tuple[str, ...],
+    family: Family,
     symmetric: bool,
     indices: np.ndarray,
     density: np.ndarray,
     recipe: Recipe,
 ) -> Cells:
     """Return the cells that cover these sectors."""
+    fit, names = family.fit, family.parameters
     binned, row_axis, share = (
         np.array([name not in TIMING for name in names]),
         row_parameter(names, symmetric),
@@ -181,7 +187,7 @@ def lay_out(
     half_width, parts = np.ones(fit.low.shape), []
     for sector in progress(sectors, "Laying out cells"):
         binning = choose_bins(sector, binned, row_axis, turns, share)
-        parts.append(_slices(sector, binning, row_axis, turns))
+        parts.append(_slices(family, sector, binning, row_axis, turns))
         half_width[sector.index] = (fit.high - fit.low)[sector.index] / 2 / binning.slices
     if symmetric:
         half_width[:, 0] = _FREE_PHI

@@ -17,17 +17,21 @@ from hitsieve.hough.training.acceptance import MIN_STOP
 from hitsieve.hough.training.binning import Recipe
 
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first pass keeps this much
-_TIGHT = 0.76  # of a window's worst case: with four parameters, a track near a cell's corner fires a neighbour
+# Of a window's worst case. A track near a cell's corner fires a neighbour, and the more parameters, the more of those.
+_FIRM, _TIGHT, _TIGHTEST = 0.85, 0.76, 0.6
 _LOSS = 0.012  # of tracks, to holes among a cell's voters; its neighbours make most of that up
 _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get a pass
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
-_LEFT = (0.45, 0.33, 0.25, 0.22, 0.2, 0.18)  # of a crowded event's hits before each pass; it only steers the bins
+_LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
+_SIZE_GATE = 3.0
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, overlap=1.6, give_up=10.0)  # affordable where hits are few
-_NARROW = Cuts(seed_gate=3.0, overlap=1.05, give_up=5.0)  # for displaced tracks among many hits
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
 _WEAK, _WEAK_IN_A_CROWD = 0.0, -4.5
+_NARROW = Cuts(seed_gate=3.0, overlap=1.2, give_up=5.0, min_layers=4, min_odds=_WEAK_IN_A_CROWD)  # for displaced tracks
+
+Groups = list[tuple[str, np.ndarray]]  # sectors, by name
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Plan:
     cuts: Cuts
 
 
-def _by_stiffness(family: Family) -> list[tuple[str, np.ndarray]]:
+def _by_stiffness(family: Family) -> Groups:
     """Return the family's sectors in groups, each scattering about twice as much as the one before."""
     filled, fit = np.flatnonzero(family.fit.slot_count), family.fit
     if "q_over_pt" not in family.parameters:
@@ -69,62 +73,60 @@ def _one_range(family: Family, sectors: np.ndarray, base: Recipe) -> list[Plan]:
     ]
 
 
-def plan_passes(families: Sequence[Family], base: Recipe) -> list[Plan]:
-    prompt, groups = families[0], _by_stiffness(families[0])
-    if len(groups) == 1 and len(families) == 1:
-        return _one_range(prompt, groups[0][1], base)
-    plans: list[Plan] = []
-    crowded = base.hits > _CROWDED
+class _Planner:
+    def __init__(self, families: Sequence[Family], base: Recipe, left: Sequence[float]) -> None:
+        """`left` is the fraction of an event's hits before each pass, and the last goes on. It only steers the bins."""
+        self.families, self.base, self.left, self.plans = families, base, left, list[Plan]()
 
-    def add(name: str, family: int, sectors: np.ndarray, cuts: Cuts, weight: float, **changes: Any) -> None:
-        hits = base.hits * (_LEFT[min(len(plans), len(_LEFT) - 1)] if crowded else 1 if not plans else _LEFT[1])
+    def add(self, name: str, family: int, sectors: np.ndarray, cuts: Cuts, weight: float, **changes: Any) -> None:
+        base, own = self.base, self.families[family]
+        hits = base.hits * self.left[min(len(self.plans), len(self.left) - 1)]
         budget = weight * max(_BUDGET_PER_HIT * base.hits, _LEAST_BUDGET)
-        recipe = replace(base, hits=hits, budget=budget, **changes)
-        sectors = sectors[families[family].fit.slot_count[sectors] >= max(recipe.first, 0) + 3]
-        share = families[family].tracks[sectors].sum() / families[family].tracks.sum()
-        if share:
-            plans.append(Plan(name, family, sectors, recipe, cuts._replace(log_share=float(np.log(share)))))
+        recipe = replace(base, hits=hits, budget=budget, **changes | {"width": base.width * changes.get("width", 1)})
+        sectors = sectors[own.fit.slot_count[sectors] >= max(recipe.first, 0) + 3]
+        if share := own.tracks[sectors].sum() / own.tracks.sum():
+            self.plans.append(Plan(name, family, sectors, recipe, cuts._replace(log_share=float(np.log(share)))))
 
-    def add_window(family: int, first: int, depth: int, cuts: Cuts, weight: float) -> None:
+    def add_window(self, family: int, first: int, depth: int, cuts: Cuts, weight: float, **changes: Any) -> None:
         """Add a pass in which consecutive layers vote, for tracks that start late, stop early or have a hole."""
-        layers = f"last {depth} layers" if first < 0 else f"layers {first + 1} to {first + depth}"
-        name, sectors = f"{families[family].name}, {layers}", np.arange(len(families[family].tracks))
-        add(
-            name,
-            family,
-            sectors,
-            cuts,
-            weight,
-            first=first,
-            depth=depth,
-            reach=0.01,
-            misses=0 if crowded else base.misses,
-        )
+        if family < len(self.families):
+            layers = f"last {depth} layers" if first < 0 else f"layers {first + 1} to {first + depth}"
+            name, sectors = f"{self.families[family].name}, {layers}", np.arange(len(self.families[family].tracks))
+            self.add(name, family, sectors, cuts, weight, first=first, depth=depth, reach=0.01, **changes)
 
-    cuts = Cuts() if crowded else _ROOMY
-    long, weak = cuts._replace(min_layers=4), cuts._replace(min_odds=_WEAK_IN_A_CROWD if crowded else _WEAK)
-    away = (_NARROW if crowded else cuts)._replace(min_layers=4, min_odds=weak.min_odds)
+
+def _for_a_crowd(families: Sequence[Family], base: Recipe, groups: Groups) -> list[Plan]:
+    """Few passes allow a miss. A track with a hole is found by one whose voters leave that layer out."""
+    planner, long = _Planner(families, base, (0.9, 0.67, 0.43, 0.32, 0.3)), Cuts(min_layers=4)
+    strict: dict[str, Any] = {"misses": 0, "least": _LIKELY}
     for name, sectors in groups:
-        add(
-            name,
-            0,
-            sectors,
-            long,
-            np.inf,
-            threshold=4,
-            misses=0 if crowded else base.misses,
-            width=base.width * (_TIGHT if crowded else 1),
-        )
-    if crowded:
-        add(f"{groups[0][0]}, with a hole", 0, groups[0][1], long, np.inf, threshold=4, depth=6, reach=0.01)
-        add_window(0, 0, 4, long, 0.5)
-        add_window(0, 2, 4, long, 0.3)
-    displaced = len(families) > 1
-    if displaced:
-        add_window(1, 1, 4, away, 1.0)
-        add_window(1, 4 if crowded else -4, 4, away, 0.3 if crowded else 1.0)
-    add_window(0, 0, 3 if crowded else 4, weak, 0.3)
-    if displaced and not crowded:
-        add_window(1, 0, 4, weak, 1.0)
-        add_window(1, -4, 4, weak, 1.0)
-    return plans
+        planner.add(name, 0, sectors, long, np.inf, threshold=4, width=_FIRM, **strict)
+    planner.add_window(0, 0, 4, long, 0.22, size_gate=_SIZE_GATE, **strict)
+    name, sectors = groups[0]
+    planner.add(f"{name}, with a hole", 0, sectors, long, np.inf, threshold=4, depth=6, reach=0.01, width=_FIRM)
+    if len(families) == 1:
+        planner.add_window(0, 2, 4, long, 0.1, **strict)
+    displaced = strict | {"width": _TIGHTEST, "size_gate": _SIZE_GATE, "max_slices": 3 * base.max_slices}
+    for first, weight in ((1, 0.45), (3, 0.35), (0, 0.1)):
+        planner.add_window(1, first, 4, _NARROW, weight, **displaced)
+    planner.add_window(0, 0, 3, Cuts(min_odds=_WEAK_IN_A_CROWD), 0.22, misses=0, size_gate=_SIZE_GATE)
+    return planner.plans
+
+
+def _for_few_hits(families: Sequence[Family], base: Recipe, groups: Groups) -> list[Plan]:
+    planner, weak = _Planner(families, base, (1, 0.33)), _ROOMY._replace(min_odds=_WEAK)
+    for name, sectors in groups:
+        planner.add(name, 0, sectors, _ROOMY._replace(min_layers=4), np.inf, threshold=4)
+    for first in (1, -4):
+        planner.add_window(1, first, 4, weak._replace(min_layers=4), 1.0)
+    planner.add_window(0, 0, 4, weak, 0.3)
+    for first in (0, -4):
+        planner.add_window(1, first, 4, weak, 1.0)
+    return planner.plans
+
+
+def plan_passes(families: Sequence[Family], base: Recipe) -> list[Plan]:
+    groups = _by_stiffness(families[0])
+    if len(groups) == 1 and len(families) == 1:
+        return _one_range(families[0], groups[0][1], base)
+    return (_for_a_crowd if base.hits > _CROWDED else _for_few_hits)(families, base, groups)

@@ -80,7 +80,7 @@ def passes_for(
     passes = []
     for plan in plan_passes(families, base):
         family = families[plan.family]
-        cells = lay_out(layers, family.fit, family.parameters, symmetric, plan.sectors, density, plan.recipe)
+        cells = lay_out(layers, family, symmetric, plan.sectors, density, plan.recipe)
         if len(cells.sector):
             limited = len(family.sizes.mean) and plan.recipe.size_gate
             limits = size_limits(family.fit, family.sizes, cells, plan.recipe.size_gate) if limited else NO_LIMITS
@@ -97,7 +97,7 @@ def _passes_of_extremes(
         slices = min(len(own) / TRACKS_PER_CELL, base.max_slices)
         recipe = replace(base, max_slices=slices, max_rows=1, max_cells=min(base.max_cells, slices * TURN_STEP))
         sectors = np.flatnonzero(family.fit.slot_count)
-        cells = lay_out(sample.layers, family.fit, family.parameters, symmetric, sectors, density, recipe)
+        cells = lay_out(sample.layers, family, symmetric, sectors, density, recipe)
         passes.append(Pass(family.name, index, with_extremes(cells, family, own), Cuts()))
     return tuple(passes)
 
