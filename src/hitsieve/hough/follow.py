@@ -34,7 +34,6 @@ REJECTED = -1e9
 _NEAR = 0.3  # of a seed's prior widths
 _CROWDED = 0.2  # chance hits within about a standard deviation, from which a layer can add little but wrong ones
 _TWIN_GATE = 5.0  # standard deviations
-_SAME_MODULE = 11.0  # added to the chi2 of a second hit at the same depth: it is 250 times less likely
 
 
 def most_hits(fit: Fit) -> int:
@@ -266,8 +265,8 @@ def add_twins(
         for hit in found[:candidates]:
             chi2 = (residual(grid, hit, U, u, u_slope) / sigma[U]) ** 2
             chi2 += (residual(grid, hit, V, v, v_slope) / sigma[V]) ** 2
-            chi2 += _SAME_MODULE * (abs(grid.points[hit, DEPTH] - point[DEPTH]) < fit.twin_gap[layer])
-            if hit != first and total < room and chi2 < limit + _TWIN_GATE:
+            elsewhere = abs(grid.points[hit, DEPTH] - point[DEPTH]) >= fit.twin_gap[layer]
+            if hit != first and elsewhere and total < room and chi2 < limit + _TWIN_GATE:
                 track.hits[total] = hit
                 total += 1
     return total

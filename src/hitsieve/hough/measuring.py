@@ -59,15 +59,13 @@ def azimuth(x: float, y: float) -> float:
 
 @inlined
 def _layer_of(layers: Layers, volume: int, number: int) -> int:
-    keys, low, high = layers.keys, 0, len(layers.keys)
-    while low < high:
-        middle = (low + high) >> 1
-        if keys[middle, 0] < volume or (keys[middle, 0] == volume and keys[middle, 1] < number):
-            low = middle + 1
-        else:
-            high = middle
-    known = low < len(keys) and keys[low, 0] == volume and keys[low, 1] == number
-    return layers.key_layer[low] if known else UNKNOWN
+    """Search the keys with no branch that depends on them: hits may come in any order."""
+    keys, low, size = layers.keys, 0, len(layers.keys)
+    while size > 1:
+        half = size >> 1
+        middle, size = low + half, size - half
+        low += half * ((keys[middle, 0] < volume) | (keys[middle, 0] == volume) & (keys[middle, 1] <= number))
+    return layers.key_layer[low] if (keys[low, 0] == volume) & (keys[low, 1] == number) else UNKNOWN
 
 
 @inlined
@@ -96,7 +94,7 @@ def _measure_run(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, m
 def _measure(layers: Layers, raw: _Raw, first: int, stop: int, measured: Measured) -> None:
     while first < stop:
         volume, number, end = raw.volume_id[first], raw.layer_id[first], first + 1
-        while end < stop and raw.layer_id[end] == number and raw.volume_id[end] == volume:
+        while end < stop and (raw.layer_id[end] ^ number) | (raw.volume_id[end] ^ volume) == 0:
             end += 1
         layer = _layer_of(layers, volume, number)
         if layer == UNKNOWN:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hitsieve.hough.calling import entry, inlined
+from hitsieve.hough.calling import entry, inlined, signed
 from hitsieve.hough.grid import TIME_BINS, ZONES, Grid, place_of, zone_of
 from hitsieve.hough.lanes import NEAR_AT_ONCE
 from hitsieve.hough.layers import DEPTH, MAX_SIZE, TURN, Layers, T, U, V
@@ -16,11 +16,32 @@ _SIZE_PRIOR = 0.3  # hits of each size that a zone is taken to have besides its 
 
 
 @inlined
-def _precedes(measured: Measured, first: int, second: int) -> bool:
+def _move(source: np.ndarray, row: int, target: np.ndarray, place: int) -> None:
+    """Copy a point between flat arrays."""
+    u, v, t, depth = source[4 * row + U], source[4 * row + V], source[4 * row + T], source[4 * row + DEPTH]
+    target[4 * place + U], target[4 * place + V], target[4 * place + T], target[4 * place + DEPTH] = u, v, t, depth
+
+
+@inlined
+def _precedes(grid: Grid, measured: Measured, row: int, hit: int) -> bool:
     for axis in range(4):
-        if measured.points[first, axis] != measured.points[second, axis]:
-            return measured.points[first, axis] < measured.points[second, axis]
-    return measured.hit_id[first] < measured.hit_id[second]
+        if measured.points[row, axis] != grid.points[hit, axis]:
+            return measured.points[row, axis] < grid.points[hit, axis]
+    return measured.hit_id[row] < measured.hit_id[grid.row[hit]]
+
+
+@inlined
+def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> None:
+    """Finish by insertion what the boxes have nearly sorted."""
+    flat = grid.points[0]
+    for hit in range(first + 1, stop):
+        if flat[4 * hit + U] <= flat[4 * hit - 4 + U]:
+            row, place = grid.row[hit], hit
+            while place > first and _precedes(grid, measured, row, place - 1):
+                _move(flat, place - 1, flat, place)
+                grid.row[place], place = grid.row[place - 1], place - 1
+            _move(measured.points[0], row, flat, place)
+            grid.row[place] = row
 
 
 @inlined
@@ -57,24 +78,22 @@ def _sort(grid: Grid, measured: Measured, first: int, stop: int, before: int, pl
     crowded, start, total = _count(grid, measured, first, stop, places), grid.box_start, before
     if crowded >= 0:
         return crowded
-    first_box, source, target = grid.first_box[first], measured.points[0], grid.points[0]
+    first_box = grid.first_box[first]  # whose entry in `start` is another thread's to write
     for box in range(first_box + 1, grid.first_box[stop] + 1):
         total += start[box]
         start[box] = total
     for row in range(len(measured.layer)):
         if first <= measured.layer[row] < stop:
             box = places[2 * row]
-            lowest = before if box == first_box else start[box]  # that entry is another thread's
-            hit = lowest + places[2 * row + 1]
-            grid.layer[hit] = measured.layer[row]
-            while hit > lowest and _precedes(measured, row, grid.row[hit - 1]):
-                grid.row[hit] = grid.row[hit - 1]
-                hit -= 1
-            grid.row[hit] = row
-    for hit in range(before, total):
-        row = 4 * grid.row[hit]
-        u, v, t, depth = source[row + U], source[row + V], source[row + T], source[row + DEPTH]
-        target[4 * hit + U], target[4 * hit + V], target[4 * hit + T], target[4 * hit + DEPTH] = u, v, t, depth
+            hit = (before if box == first_box else start[box]) + places[2 * row + 1]
+            grid.row[hit], grid.layer[hit] = row, measured.layer[row]
+            _move(measured.points[0], row, grid.points[0], hit)
+    begin = before
+    for layer in range(first, stop):
+        for band in range(grid.shape[layer, V]):
+            end = signed(start[grid.first_box[layer] + (band + 1) * grid.shape[layer, U]])
+            _order_band(grid, measured, begin, end)
+            begin = end
     _describe(grid, measured, before, total)
     return -1
 

@@ -11,6 +11,7 @@ from hitsieve.hough.training.sample import Sample
 _MAX_EFFICIENCY = 0.99
 _MIN_START, MIN_STOP, _MIN_TWIN_RATE = 0.001, 0.003, 0.01
 _MIN_TWINS = 12
+_LEAST_GAP = 0.01  # mm, where the sample has no second hits
 _COVERAGE_PRIOR = 30  # tracks' worth of belief that a layer is even
 _FULLY_COVERED = 0.95
 
@@ -81,7 +82,7 @@ def hit_chances(present: np.ndarray, aimed: np.ndarray, prompt: bool) -> dict[st
 
 def twin_gaps(sample: Sample) -> np.ndarray:
     """Return the Fit's `twin_gap`. Overlapping modules lie at different depths; two close tracks hit the same one."""
-    gaps = np.zeros(sample.first.shape[1])
+    gaps = np.full(sample.first.shape[1], _LEAST_GAP)
     for layer in np.flatnonzero((sample.second >= 0).sum(0) >= _MIN_TWINS):
         doubled = sample.second[:, layer] >= 0
         first, second = (sample.points[hits[doubled, layer], DEPTH] for hits in (sample.first, sample.second))
