@@ -1,10 +1,12 @@
 """One event's work, from its file to its tracks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from hitsieve.data import Finder, Tracks
+import numpy as np
+
+from hitsieve.data import Finder, Hits, Tracks
 from hitsieve.io import trackml
 from hitsieve.io.source import Pending
 from hitsieve.io.table import FileError
@@ -24,10 +26,18 @@ class EventJob:
     finder: Finder
     threads: int
     as_submission: bool
+    _warm: list[bool] = field(default_factory=list)
+
+    def _warm_up(self, hits: Hits) -> None:
+        """Load the finder's kernels on an empty event, so that the first one's `seconds` are its own."""
+        if not self._warm:
+            self.finder(hits.take(np.zeros(0, np.int64)))
+            self._warm.append(True)
 
     def __call__(self, pending: Pending) -> Outcome:
         try:
             hits = pending.load().hits
+            self._warm_up(hits)
             start = perf_counter()
             found = self.finder(hits, self.threads)
             seconds = perf_counter() - start

@@ -46,9 +46,7 @@ class Fit(NamedTuple):
     log_start: np.ndarray  # log of the chance that a hit is its track's first
     log_stop: np.ndarray  # or its last
     twin_rate: np.ndarray  # the chance of a further hit in the layer, where modules overlap
-    twin_gap: (
-        np.ndarray
-    )  # [layer]: the least difference in depth between two hits of one track, which may be 0
+    twin_gap: np.ndarray  # [layer]: the least difference in depth between two hits of one track, which may be 0
     twin_sigma: np.ndarray  # [sector, slot, (u, v)]: that hit's distance from the first
 
 

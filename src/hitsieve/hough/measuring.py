@@ -100,6 +100,8 @@ def _measure(layers: Layers, raw: _Raw, first: int, stop: int, measured: Measure
         if layer == UNKNOWN:
             for hit in range(first, end):
                 measured.layer[hit] = UNKNOWN
+        elif end == first + 1:  # compiled apart, without the vectors' set-up
+            measured.counts[layer] += _measure_run(layers, raw, layer, first, first + 1, measured)
         else:
             measured.counts[layer] += _measure_run(layers, raw, layer, first, end, measured)
         first = end

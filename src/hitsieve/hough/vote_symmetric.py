@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     pitch: np.ndarray  # [layer]: a line's bytes, or 0 if it never votes
     origin: np.ndarray  # the shift at a line's first byte
     drawn: np.ndarray  # [layer, (u, v)]: the bins that a bit of the image covers; no voter has fewer
+    times: np.ndarray  # [layer, (first, stop)]: the bins of t that its voters use, which alone have lines
     first: np.ndarray  # [slice, voter]: the byte of a line at which its least shift lies
     size: np.ndarray  # and how many it reads from there
     pivot: np.ndarray  # [row]
@@ -50,16 +51,19 @@ def layout_of(cells: Cells) -> Layout:
     least, spans = np.minimum.reduceat(shift, starts), cells.high[..., :T].astype(np.int32) - cells.low[..., :T] + 1
     size = np.maximum.reduceat(shift, starts) - least + spans[..., U] - 1 + cells.turns // 8
     origin, pitch, drawn = *np.zeros((2, len(cells.bins)), np.int64), np.ones((len(cells.bins), T), np.int64)
+    times = np.zeros((len(cells.bins), 2), np.int64)
     for layer in np.unique(cells.layer[voting]):
         own = voting & (cells.layer == layer)
         origin[layer], drawn[layer] = least[own].min() - _WORD, np.minimum(spans[own].min(0), [_WORD, np.inf])
         pitch[layer] = (least + size)[own].max() - origin[layer]
-    blocks = -(-pitch * cells.bins[:, V] * cells.bins[:, T] // BYTES) + 1
+        times[layer] = cells.low[..., T][own].min(), cells.high[..., T][own].max() + 1
+    blocks = -(-pitch * cells.bins[:, V] * (times[:, 1] - times[:, 0]) // BYTES) + 1
     return Layout(
         np.concatenate([[0], blocks.cumsum()]) * BYTES,
         pitch,
         origin,
         drawn,
+        times,
         (least - origin[cells.layer]).astype(np.int32),
         size.astype(np.int32),
         pivot % cells.turns,
@@ -94,13 +98,16 @@ def _draw(cells: Cells, layout: Layout, grid: Grid, layers: tuple[int, int], ima
         if not pitch:
             continue
         origin, scale, bins = cells.origin[layer], cells.scale[layer], cells.bins[layer]
-        size, turned = pitch * bins[V] * bins[T], -(layout.origin[layer] + width - 1) % cells.turns
+        earliest, times = layout.times[layer, 0], layout.times[layer, 1] - layout.times[layer, 0]
+        size, turned = pitch * bins[V] * times, -(layout.origin[layer] + width - 1) % cells.turns
         ones = 0x0101010101010101 >> 8 * (_WORD - width)
         for byte in range(start, start + size, BYTES):
             store(image, byte, spread(0))
         for hit in range(grid.box_start[grid.first_box[layer]], grid.box_start[grid.first_box[layer + 1]]):
-            line = bin_of(points[hit, T], origin[T], scale[T], bins[T]) * bins[V]
-            line = start + (line + bin_of(points[hit, V], origin[V], scale[V], bins[V])) * pitch
+            time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest
+            if not 0 <= time < times:
+                continue
+            line = start + (time * bins[V] + bin_of(points[hit, V], origin[V], scale[V], bins[V])) * pitch
             u = bin_of(points[hit, U], origin[U], scale[U], bins[U]) + turned
             bit = signed(np.uint32(u) // np.uint32(eighth))
             byte = u - bit * eighth
@@ -118,7 +125,7 @@ def _project(cells: Cells, layout: Layout, image: np.ndarray, slice_: int, lines
         pitch, size = layout.pitch[layer], signed(layout.size[slice_, voter])
         width, height = layout.drawn[layer, U], layout.drawn[layer, V]
         to, beside, fresh = voter * lines.shape[1], min(high[U] + 1 - width, width), True
-        for time in range(low[T], high[T] + 1):
+        for time in range(low[T] - layout.times[layer, 0], high[T] + 1 - layout.times[layer, 0]):
             base = layout.start[layer] + time * cells.bins[layer, V] * pitch + layout.first[slice_, voter]
             line, last = base + low[V] * pitch, base + (high[V] + 1 - height) * pitch
             while line <= last:

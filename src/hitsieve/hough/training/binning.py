@@ -36,6 +36,7 @@ class Recipe:
 
     hits: float  # left in a typical event
     width: float = 1.0
+    tightness: float = 1.0  # of a window's worst case: a track near a cell's corner fires a neighbour instead
     misses: int | None = None
     loss: float = 0.004  # of tracks, to holes among the voters
     reach: float = 0.9  # the fraction of tracks that must get to a layer for it to vote
@@ -143,10 +144,10 @@ class Sector:
         self, levers: np.ndarray, widths: np.ndarray, stagger: np.ndarray, scatter: np.ndarray
     ) -> np.ndarray:
         """Return [..., slot, coordinate], for half-widths [..., parameter, coordinate]."""
-        box = (abs(levers) * widths[..., None, :]).sum(-3)
-        width = np.full(box.shape[-1], self.recipe.width)
-        width[T:] = max(self.recipe.width, 1)  # no neighbouring cell catches a hit that is out of time
-        return width * np.sqrt(box**2 + stagger**2 + (_SIGMAS * scatter) ** 2)
+        steps, tight = abs(levers) * widths[..., None, :], np.full(levers.shape[-1], self.recipe.tightness)
+        tight[T:] = 1  # no neighbouring cell catches a hit that is out of time
+        box = np.maximum(tight * steps.sum(-3), steps.max(-3))  # less would leave gaps between neighbours
+        return self.recipe.width * np.sqrt(box**2 + tight**2 * (stagger**2 + (_SIGMAS * scatter) ** 2))
 
 
 def _at_most(chances: np.ndarray) -> np.ndarray:

@@ -8,18 +8,21 @@ import numpy as np
 
 from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, TURN_STEP, V_SPAN, Cells
 from hitsieve.hough.fit import Fit
-from hitsieve.hough.layers import TURN, Layers, U, V
+from hitsieve.hough.layers import TURN, Layers, T, U, V
 from hitsieve.hough.model import Family
 from hitsieve.hough.parameters import TIMING, row_parameter
 from hitsieve.hough.training.binning import Binning, Recipe, Sector, cell_widths, choose_bins, slice_cost
 from hitsieve.support.progress import progress
 
 _CHUNK_SHARES = np.array([12, 12, 12, 11, 10, 9, 8, 7, 6, 4, 3, 2, 2, 1, 1]) / 100  # small ones last keep threads busy
-_TURNS = tuple(TURN_STEP * count for count in (1, 2, 3, 4, 6, 8))
+_TURNS = tuple(TURN_STEP * count for count in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32))
+_CHUNK_COST = 7e5  # ns, the least on average: starting one takes a fifth of that
+_ALIKE = 1.5  # the union of windows that count as the same, over the width of one
+_USUAL_TURNS = 4096  # more are tried only for very large events
 _FREE_PHI = 0.3  # rad: a slice spans all of phi, and a prior this wide does not constrain it
 _TRIAL_SECTORS = 16  # on which the number of turns is chosen
 _BINS_PER_WINDOW = np.array([8, 8, 3])  # in u without symmetry, v and t
-_MAX_BINS = {True: np.array([1, 1024, 16]), False: np.array([2**15 - 1, 2**15 - 1, 256])}  # by symmetry
+_MAX_BINS = {True: np.array([1, 4096, 16]), False: np.array([2**15 - 1, 2**15 - 1, 256])}  # by symmetry
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,17 @@ def _in_working_order(slices: Slices, fit: Fit, names: tuple[str, ...]) -> Slice
     return slices.take(np.lexsort([*keys, fit.low[slices.sector, names.index("eta")]]))
 
 
+def _common_times(slices: Slices) -> dict[int, tuple[float, float]]:
+    """Return, by layer, one window in time where all voters have much the same. One bin then fits it exactly."""
+    voting, common = np.arange(MAX_VOTERS) < slices.voter_count[:, None], {}
+    layer, low, high = slices.layer[voting], slices.low[voting][:, T], slices.high[voting][:, T]
+    for each in np.unique(layer).tolist():
+        early, late = low[layer == each], high[layer == each]
+        if late.max() - early.min() < _ALIKE * np.median(late - early):
+            common[each] = float(np.median(early)), float(np.median(late))
+    return common
+
+
 def _quantisation(layers: Layers, slices: Slices, turns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the origin, scale and number of bins for each layer's coordinates."""
     origin, extent = layers.accepted_low[:, :3].copy(), (layers.accepted_high - layers.accepted_low)[:, :3]
@@ -121,10 +135,18 @@ def _quantisation(layers: Layers, slices: Slices, turns: int) -> tuple[np.ndarra
         bins[each] = np.ceil(_BINS_PER_WINDOW * extent[each] / (np.quantile(windows[layer == each], 0.3, 0) + 1e-12))
     bins = np.minimum(bins, _MAX_BINS[turns > 1]).astype(np.int64)
     bins[:, layers.dimensions :] = 1
+    for each, (early, late) in _common_times(slices).items():
+        origin[each, T], extent[each, T], bins[each, T] = 2 * early - late, 3 * (late - early), 3
     if turns > 1:
         bins[:, U] = turns
         bins[slices.layer, V] = np.maximum(bins[slices.layer, V], V_SPAN)
     return origin, bins / extent, bins
+
+
+def _chunks(costs: np.ndarray) -> np.ndarray:
+    count = min(int(costs.sum() / _CHUNK_COST) + 1, len(_CHUNK_SHARES))
+    before = _CHUNK_SHARES.cumsum()[np.arange(1, count) * len(_CHUNK_SHARES) // count - 1]
+    return np.unique([0, *np.searchsorted(costs.cumsum(), before * costs.sum()), len(costs)]).astype(np.int64)
 
 
 def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarray) -> Cells:
@@ -134,6 +156,7 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
     if turns == 1:
         ends[..., U] += slices.middle
     ends = np.floor((ends - origin[slices.layer]) * scale[slices.layer])
+    ends[..., T][:, np.isin(slices.layer, list(_common_times(slices)))] = 1
     low, high = ends.clip(0, bins[slices.layer] - 1)
     if turns > 1:  # rows share the width, so each is centred as well as whole bins allow
         low[..., U] = 0
@@ -142,8 +165,6 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
         shift = np.round(slices.middle * turns / TURN - np.repeat(high[..., U], slices.rows, 0) / 2) % turns
     elif layers.cylindrical:
         low[..., U], high[..., U] = ends[..., U] % bins[slices.layer, U]
-    work = slices.cost.cumsum()
-    chunks = np.searchsorted(work, _CHUNK_SHARES.cumsum()[:-1] * slices.cost.sum())
     return Cells(
         turns=turns,
         origin=origin,
@@ -159,7 +180,7 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
         high=high.astype(np.int16),
         first_row=np.concatenate([[0], slices.rows.cumsum()]).astype(np.int64),
         shift=shift.astype(np.int16),
-        chunks=np.unique([0, *chunks, len(work)]).astype(np.int64),
+        chunks=_chunks(slices.cost),
     )
 
 
@@ -182,7 +203,8 @@ def lay_out(
     turns = 1
     if symmetric:
         trials = [sectors[place] for place in np.random.default_rng(0).permutation(len(sectors))[:_TRIAL_SECTORS]]
-        choices = [count for count in _TURNS if count <= max(recipe.max_cells * share, TURN_STEP)]
+        most = min(recipe.max_cells * share, max(_USUAL_TURNS, 10 * np.sqrt(recipe.hits)))
+        choices = [count for count in _TURNS if count <= max(most, TURN_STEP)]
         turns = min(choices, key=lambda count: sum(choose_bins(s, binned, row_axis, count, share).cost for s in trials))
     half_width, parts = np.ones(fit.low.shape), []
     for sector in progress(sectors, "Laying out cells"):

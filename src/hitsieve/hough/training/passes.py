@@ -17,8 +17,7 @@ from hitsieve.hough.training.acceptance import MIN_STOP
 from hitsieve.hough.training.binning import Recipe
 
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first pass keeps this much
-# Of a window's worst case. A track near a cell's corner fires a neighbour, and the more parameters, the more of those.
-_FIRM, _TIGHT, _TIGHTEST = 0.85, 0.76, 0.6
+_FIRM, _TIGHT, _TIGHTEST = 0.78, 0.68, 0.5  # the more parameters, the more neighbours can catch a track
 _LOSS = 0.012  # of tracks, to holes among a cell's voters; its neighbours make most of that up
 _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get a pass
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
@@ -62,11 +61,11 @@ def _one_range(family: Family, sectors: np.ndarray, base: Recipe) -> list[Plan]:
     """One pass, and a second on the inner layers if many of the sample's tracks stop early."""
     if family.parameters[0] != "phi" or len(set(family.parameters) - set(TIMING)) < 4:
         return [Plan(family.name, 0, sectors, base, Cuts())]
-    fit, recipe = family.fit, replace(base, width=base.width * _TIGHT, loss=_LOSS)
+    fit, recipe = family.fit, replace(base, tightness=_TIGHT, loss=_LOSS)
     stopping = np.where(fit.reach > 0, np.exp(fit.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
         return [Plan(family.name, 0, sectors, recipe, Cuts())]
-    inner = replace(recipe, depth=5, reach=0.01, misses=base.misses or 0, width=base.width * (1 + _TIGHT) / 2)
+    inner = replace(recipe, depth=5, reach=0.01, misses=base.misses or 0, tightness=(1 + _TIGHT) / 2)
     return [
         Plan(family.name, 0, sectors, replace(recipe, reach=0.8), Cuts()),
         Plan(f"{family.name}, layers 1 to 5", 0, sectors, inner, Cuts(min_layers=4)),
@@ -82,7 +81,7 @@ class _Planner:
         base, own = self.base, self.families[family]
         hits = base.hits * self.left[min(len(self.plans), len(self.left) - 1)]
         budget = weight * max(_BUDGET_PER_HIT * base.hits, _LEAST_BUDGET)
-        recipe = replace(base, hits=hits, budget=budget, **changes | {"width": base.width * changes.get("width", 1)})
+        recipe = replace(base, hits=hits, budget=budget, **changes)
         sectors = sectors[own.fit.slot_count[sectors] >= max(recipe.first, 0) + 3]
         if share := own.tracks[sectors].sum() / own.tracks.sum():
             self.plans.append(Plan(name, family, sectors, recipe, cuts._replace(log_share=float(np.log(share)))))
@@ -100,13 +99,13 @@ def _for_a_crowd(families: Sequence[Family], base: Recipe, groups: Groups) -> li
     planner, long = _Planner(families, base, (0.9, 0.67, 0.43, 0.32, 0.3)), Cuts(min_layers=4)
     strict: dict[str, Any] = {"misses": 0, "least": _LIKELY}
     for name, sectors in groups:
-        planner.add(name, 0, sectors, long, np.inf, threshold=4, width=_FIRM, **strict)
+        planner.add(name, 0, sectors, long, np.inf, threshold=4, tightness=_FIRM, **strict)
     planner.add_window(0, 0, 4, long, 0.22, size_gate=_SIZE_GATE, **strict)
     name, sectors = groups[0]
-    planner.add(f"{name}, with a hole", 0, sectors, long, np.inf, threshold=4, depth=6, reach=0.01, width=_FIRM)
+    planner.add(f"{name}, with a hole", 0, sectors, long, np.inf, threshold=4, depth=6, reach=0.01, tightness=_FIRM)
     if len(families) == 1:
         planner.add_window(0, 2, 4, long, 0.1, **strict)
-    displaced = strict | {"width": _TIGHTEST, "size_gate": _SIZE_GATE, "max_slices": 3 * base.max_slices}
+    displaced = strict | {"tightness": _TIGHTEST, "size_gate": _SIZE_GATE, "max_slices": 3 * base.max_slices}
     for first, weight in ((1, 0.45), (3, 0.35), (0, 0.1)):
         planner.add_window(1, first, 4, _NARROW, weight, **displaced)
     planner.add_window(0, 0, 3, Cuts(min_odds=_WEAK_IN_A_CROWD), 0.22, misses=0, size_gate=_SIZE_GATE)
