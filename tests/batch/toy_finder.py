@@ -30,6 +30,8 @@ class ToyFinder:
         self._note("arrived", os.getpid())
 
     def __call__(self, hits, threads=1):
+        if not len(hits):  # the warm-up
+            return Found(Tracks.concatenate([]), {})
         self._note("event", hits.event_id, os.getpid(), threads)
         while self.log.with_suffix(f".hold-{hits.event_id}").exists():
             time.sleep(0.02)

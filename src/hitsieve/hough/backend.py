@@ -1,11 +1,9 @@
 """Running one pass on the CPU: vote and sieve, chunk by chunk."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from time import perf_counter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from hitsieve.hough.cells import Cells, Fired, quantise
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
-from hitsieve.hough.memory import BUDGET, LISTS, Memory
+from hitsieve.hough.memory import BUDGET, LISTS, RECENT, Memory
 from hitsieve.hough.resolve import resolve
 from hitsieve.hough.seed_tables import Seeding
 from hitsieve.hough.sieve import Candidates, sieve
@@ -23,9 +21,8 @@ from hitsieve.hough.vote_indexed import IndexedVote
 from hitsieve.hough.vote_symmetric import SymmetricVote
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
-from hitsieve.support.team import ALONE, Team
+from hitsieve.support.team import ALONE, Shelf, Team
 
-Item = TypeVar("Item")
 _BASE_EFFORT, _EFFORT_PER_HIT = 20_000_000, 50  # pile-up 200 needs about 0.1 a hit
 _FIRED_AT_ONCE, _FIRST_CANDIDATES = 1 << 16, 1024
 
@@ -84,22 +81,6 @@ def too_dense(hits: int) -> InputError:
     )
 
 
-class _Shelf(Generic[Item]):
-    """Lends working memory that no other thread is using, and keeps it from event to event."""
-
-    def __init__(self, make: Callable[[], Item]) -> None:
-        self._make, self._idle = make, list[Item]()
-
-    @contextmanager
-    def lent(self) -> Iterator[Item]:
-        try:
-            item = self._idle.pop()
-        except IndexError:
-            item = self._make()
-        yield item
-        self._idle.append(item)
-
-
 class _Desk:
     """What one thread needs for one chunk, but for the chunk's own seed tables."""
 
@@ -112,10 +93,10 @@ class _Desk:
         if self._room <= hits:
             self._room = hits + hits // 4 + 1
             self._found = np.empty((LISTS, self._room), np.uint32)
-        claimed, partner = np.zeros(hits, bool), np.zeros(hits, np.uint32)
+        claimed, followed = np.zeros(hits, bool), np.zeros(RECENT, np.int64)
         sizes, tally = np.zeros(LISTS, np.int64), np.zeros(BUDGET + 1, np.int64)
         tally[BUDGET] = effort_allowed(hits)
-        return Memory(self._state, seeding, self._track, self._found, sizes, claimed, partner, tally)
+        return Memory(self._state, seeding, self._track, self._found, sizes, claimed, followed, tally)
 
     def enlarge(self) -> None:
         self.candidates = Candidates.empty(4 * len(self.candidates.score), self._fit)
@@ -125,9 +106,9 @@ class CpuPass:
     def __init__(self, stage: Stage, literal: bool) -> None:
         self.stage, self._edges = stage, stage.cells.chunks.tolist()
         self.voter = ReferenceVote(stage.cells) if literal else fast_vote(stage.cells)
-        self._desks = _Shelf(partial(_Desk, stage))
+        self._desks = Shelf(partial(_Desk, stage))
         self._seedings = {
-            first: _Shelf(partial(Seeding.sized_for, stage.fit, stage.cells, first, stop))
+            first: Shelf(partial(Seeding.sized_for, stage.fit, stage.cells, first, stop))
             for first, stop in pairwise(self._edges)
         }
 

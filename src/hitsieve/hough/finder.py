@@ -80,12 +80,9 @@ class HoughFinder:
             watch.lap("resolve")
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch, counts, team = Stopwatch(), Counter[str](), Team(threads)
-        try:
-            outcomes = zip(self.model.passes, self.run(hits, watch, counts, team), strict=True)
-            parts = [self._tracks(hits, self.model.families[each.family], outcome) for each, outcome in outcomes]
-        finally:
-            team.dismiss()
+        watch, counts = Stopwatch(), Counter[str]()
+        outcomes = zip(self.model.passes, self.run(hits, watch, counts, Team(threads)), strict=True)
+        parts = [self._tracks(hits, self.model.families[each.family], outcome) for each, outcome in outcomes]
         joined = parts[0] if len(parts) == 1 else Tracks.concatenate(parts)
         tracks = Tracks.of_event(hits.event_id, joined.offsets, joined.hit_ids, derived_columns(joined.columns))
         watch.lap("resolve")

@@ -44,6 +44,7 @@ class Track(NamedTuple):
     """One track being followed."""
 
     hits: np.ndarray  # one for each layer, in the order taken; `add_twins` appends the others
+    alone: np.ndarray  # [hit]: whether its layer was searched and had no other nearby
     parameters: np.ndarray
     prior: np.ndarray  # the widths of the Gaussian prior about them
     log_hole: np.ndarray  # [slot]
@@ -52,7 +53,8 @@ class Track(NamedTuple):
     @classmethod
     def sized_for(cls, fit: Fit) -> "Track":
         slots = fit.slot_layer.shape[1]
-        return cls(np.zeros(most_hits(fit), np.uint32), *np.zeros((2, MAX_PARAMETERS)), *np.zeros((2, slots)))
+        hits, alone = np.zeros(most_hits(fit), np.uint32), np.zeros(slots, bool)
+        return cls(hits, alone, *np.zeros((2, MAX_PARAMETERS)), *np.zeros((2, slots)))
 
 
 @inlined
@@ -189,7 +191,7 @@ def follow(
             break
         hole_odds, crossed = REJECTED, 0.0
         if step < known:
-            found[0] = track.hits[step]
+            found[0], alone = track.hits[step], track.alone[step]
             slot, candidates = signed(fit.layer_slot[sector, grid.layer[found[0]]]), 1
             step += 1
             if slot < 0:
@@ -204,7 +206,7 @@ def follow(
             gate = cuts.gate * np.sqrt((fit.tails + chi2) / (fit.tails + max(used - 2 * count, 0)))
             layer, lane = signed(fit.slot_layer[sector, slot]), lane_of(fit, slot)
             candidates, crossed = _look(layers, grid, layer, lane, gate, state, found)
-            hole_odds = pattern
+            hole_odds, alone = pattern, candidates == 1
             if crossed > 0:
                 crossed *= _covered(layers, fit, layer, state.mean[lane + min(fit.dimensions - 1, V)])
                 track.log_hole[slot] = np.log(1 - crossed * fit.efficiency[sector, slot])
@@ -221,7 +223,7 @@ def follow(
             gain = _hit_odds(fit, grid, sector, slot, used, hit, (chi2, least), state)
             with_hit = _pattern_odds(fit, sector, taken | 1 << slot, holes, track)
             if gain + with_hit > hole_odds:
-                used, track.hits[size] = accept(fit, sector, used, state), hit
+                used, track.hits[size], track.alone[size] = accept(fit, sector, used, state), hit, alone
                 size, taken, odds, chi2, pattern = size + 1, taken | 1 << slot, odds + gain, chi2 + least, with_hit
                 if size <= 2:
                     floor = odds - cuts.give_up
@@ -246,6 +248,8 @@ def add_twins(
     """Append the further hits that overlapping modules gave the track. Return its number of hits."""
     total = size
     for index in range(size):
+        if track.alone[index]:
+            continue
         first = track.hits[index]
         layer = signed(grid.layer[first])
         slot = fit.layer_slot[sector, layer]

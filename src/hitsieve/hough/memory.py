@@ -11,6 +11,7 @@ from hitsieve.hough.seed_tables import Seeding
 
 PAIRS, SEEDS, CANDIDATES, BUDGET = range(4)  # what `tally` counts
 THIRD, SEARCH, LISTS = range(MAX_MISSES + 2, MAX_MISSES + 5)  # after a list for each voter that can be in a pair
+RECENT = 2048
 
 
 class Memory(NamedTuple):
@@ -20,5 +21,5 @@ class Memory(NamedTuple):
     found: np.ndarray  # [list, hit]
     sizes: np.ndarray  # [list]
     claimed: np.ndarray  # [hit]: by a candidate of this chunk
-    partner: np.ndarray  # [hit]: the last hit, from 1, with which it was followed
+    followed: np.ndarray  # [RECENT]: pairs of hits as one number, by their first
     tally: np.ndarray

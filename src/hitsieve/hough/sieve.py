@@ -17,7 +17,7 @@ from hitsieve.hough.follow import REJECTED, add_twins, follow, most_hits
 from hitsieve.hough.grid import Grid, collect
 from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import T, U, V, wrapped
-from hitsieve.hough.memory import BUDGET, CANDIDATES, PAIRS, SEARCH, SEEDS, THIRD, Memory
+from hitsieve.hough.memory import BUDGET, CANDIDATES, PAIRS, RECENT, SEARCH, SEEDS, THIRD, Memory
 from hitsieve.hough.seed_tables import entry_for
 from hitsieve.hough.seeds import belongs, is_seed, offsets_of
 from hitsieve.hough.sizes import within_limits
@@ -58,6 +58,7 @@ def grow(stage: Stage, grid: Grid, slice_: int, hits: tuple, memory: Memory, can
     grew = False
     for third in range(max(thirds, 1)):
         track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], memory.found[THIRD, third]
+        track.alone[0] = track.alone[1] = track.alone[2] = False
         if _fit(stage, grid, slice_, 3 if thirds else 2, best, memory, candidates, row):
             grew, best = True, candidates.score[row]
     return grew
@@ -108,13 +109,14 @@ def try_pair(
 ) -> None:
     """Add the track that two hits start, if they do, unless they are claimed or were followed just before."""
     tally, claimed, (first, second) = memory.tally, memory.claimed, hits
-    if claimed[first] or claimed[second] or memory.partner[first] == second + 1:
+    both, place = signed(first) << 32 | signed(second), signed(first) % RECENT
+    if claimed[first] or claimed[second] or memory.followed[place] == both:
         return
     if not is_seed(stage, grid, slice_, pair, hits, absent, memory):
         return
     tally[SEEDS] += 1
     tally[BUDGET] -= _EFFORT_OF_SEED
-    memory.partner[first], row = second + 1, tally[CANDIDATES]
+    memory.followed[place], row = both, tally[CANDIDATES]
     if grow(stage, grid, slice_, hits, memory, candidates, row):
         tally[CANDIDATES] += 1
         if candidates.score[row] > stage.cuts.min_odds + stage.cuts.convincing:

@@ -19,7 +19,7 @@ from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, Cells, Fired, bin_of, s
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import BYTES, any_bits, bit_plane, load, lowest_bit, or_word, spread, store
 from hitsieve.hough.layers import T, U, V
-from hitsieve.support.team import ALONE, Team
+from hitsieve.support.team import ALONE, Shelf, Team
 
 _BYTES_PER_HIT = 40  # of the image, that take as long to draw as a hit does
 _WORD = 8  # bytes that a hit can set at once; as many at the start of each line are not read
@@ -232,7 +232,8 @@ class SymmetricVote:
 
     def __init__(self, cells: Cells) -> None:
         self.cells, self.layout = cells, layout_of(cells)
-        self._longest = -(-(int(self.layout.size.max()) + MAX_U_SPAN) // BYTES) * BYTES + BYTES
+        longest = -(-(int(self.layout.size.max()) + MAX_U_SPAN) // BYTES) * BYTES + BYTES
+        self._scratch = Shelf(lambda: (_aligned(MAX_VOTERS, longest), _aligned(cells.turns // 8)))
 
     def prepare(self, grid: Grid, team: Team = ALONE) -> np.ndarray:
         image, layout = _aligned(self.layout.start[-1] + MAX_U_SPAN), self.layout
@@ -242,5 +243,5 @@ class SymmetricVote:
 
     def vote(self, image: np.ndarray, first: int, stop: int, fired: Fired) -> tuple[int, int]:
         """Fill `fired` from whole slices while there is room. Return its length, and the slice to go on from."""
-        lines, folded = _aligned(MAX_VOTERS, self._longest), _aligned(self.cells.turns // 8)
-        return _vote(self.cells, self.layout, image, (first, stop), fired, lines, folded)
+        with self._scratch.lent() as scratch:
+            return _vote(self.cells, self.layout, image, (first, stop), fired, *scratch)

@@ -1,41 +1,59 @@
 """Threads that share the work on one event."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """They stay from event to event, as do their caches. A forked process needs its own."""
+    return ThreadPoolExecutor(count, "hitsieve")
+
+
+@dataclass(frozen=True)
 class Team:
-    """The calling thread and `size - 1` others. Each takes the next piece of work as soon as it is free."""
+    """The calling thread and `size - 1` others.
 
-    def __init__(self, size: int) -> None:
-        self.size, self._pool = size, ThreadPoolExecutor(max(size - 1, 1))
+    Half of them take pieces of work from the front and half from the back. So each keeps to the same part of an event.
+    """
 
-    def dismiss(self) -> None:
-        self._pool.shutdown(wait=False)
+    size: int
 
     def between(self, edges: Sequence[int], work: Callable[[int, int], Result]) -> list[Result]:
         """Return `work(first, stop)` for each two neighbouring edges, in order."""
         results: list[Any] = [None] * (len(edges) - 1)
-        pieces = iter(range(len(results)))
+        pieces = deque(range(len(results)))
 
-        def take_pieces() -> None:
+        def take_pieces(member: int) -> None:
             try:
-                for piece in pieces:
+                while (piece := next_piece(member)) is not None:
                     results[piece] = work(edges[piece], edges[piece + 1])
             finally:
-                list(pieces)  # after an error, the others stop too
+                pieces.clear()  # after an error, the others stop too
 
-        others = [self._pool.submit(take_pieces) for _ in range(min(self.size, len(results)) - 1)]
+        def next_piece(member: int) -> int | None:
+            with suppress(IndexError):
+                return pieces.pop() if member % 2 else pieces.popleft()
+            return None
+
+        members = range(1, min(self.size, len(results)))
+        others = [_helpers(self.size - 1, os.getpid()).submit(take_pieces, member) for member in members]
         try:
-            take_pieces()
+            take_pieces(0)
         finally:
-            wait(others)
-        for other in others:
+            started = wait([other for other in others if not other.cancel()]).done
+        for other in started:
             other.result()
         return results
 
@@ -48,3 +66,19 @@ class Team:
 
 
 ALONE = Team(1)
+
+
+class Shelf(Generic[Item]):
+    """Lends working memory that no other thread is using, and keeps it from event to event."""
+
+    def __init__(self, make: Callable[[], Item]) -> None:
+        self._make, self._idle = make, list[Item]()
+
+    @contextmanager
+    def lent(self) -> Iterator[Item]:
+        try:
+            item = self._idle.pop()
+        except IndexError:
+            item = self._make()
+        yield item
+        self._idle.append(item)

@@ -14,7 +14,7 @@ from hitsieve.hough.cuda.tables import filled_seeding
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
-from hitsieve.hough.memory import BUDGET, LISTS
+from hitsieve.hough.memory import BUDGET, LISTS, RECENT
 from hitsieve.hough.sieve import Candidates
 from hitsieve.hough.stage import Stage
 
@@ -116,7 +116,7 @@ class Plan:
         chunks, zeroed = len(self.stage.cells.chunks) - 1, arenas.zeroed
         return arenas.upload.record(
             claimed=zeroed.take_each(chunks, bool, hits),
-            partner=zeroed.take_each(chunks, np.uint32, hits),
+            followed=zeroed.take_each(chunks, np.int64, RECENT),
             tally=zeroed.take_each(chunks, np.int64, BUDGET + 1),
         )
 
@@ -166,12 +166,11 @@ class Plan:
         size = WORD * self._placed["fresh"].shape[0] + 4 * LISTS * room[NEIGHBOURS]
         workers = threads_for(min(min(_MAX_WORKERS, _WORKER_BYTES // size) // len(grids), room[FIRED]))
         addresses = arenas.upload.take(np.int64, len(grids))
-        zeros = arenas.zeroed.take(np.uint32, hits)
-        no_claims = {"claimed": zeros._replace(dtype=np.dtype(bool)), "partner": zeros}
+        no_claims = {"claimed": arenas.zeroed.take(bool, hits), "followed": arenas.zeroed.take(np.int64, RECENT)}
         memory = self._memory(arenas, workers * len(grids), int(room[NEIGHBOURS]), no_claims)
         jobs = []
         for index, (grid, own_room) in enumerate(zip(grids, rooms, strict=True)):
-            start = arenas.zeroed.used if index else 0  # the first job also clears `zeros`
+            start = arenas.zeroed.used if index else 0  # the first job also clears `no_claims`
             jobs.append(self._job(arenas, grid, own_room, start, memory=memory, first_worker=index * workers))
         if arenas.upload.used <= arenas.upload.size:
             arenas.upload.on_host(addresses)[:] = [job.address for job in jobs]

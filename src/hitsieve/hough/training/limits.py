@@ -14,9 +14,11 @@ from hitsieve.hough.parameters import TIMING, row_parameter
 from hitsieve.hough.training.binning import Binning, Recipe, Sector, cell_widths, choose_bins, slice_cost
 from hitsieve.support.progress import progress
 
-_CHUNK_SHARES = np.array([12, 12, 12, 11, 10, 9, 8, 7, 6, 4, 3, 2, 2, 1, 1]) / 100  # small ones last keep threads busy
+# Of the work. Threads start at both ends, and finish together if they meet among small chunks.
+_CHUNK_SHARES = np.array([17, 12, 7, 4.5, 3.5, 3, 3, 3, 3, 3.5, 4.5, 7, 12, 17]) / 100
 _TURNS = tuple(TURN_STEP * count for count in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32))
 _CHUNK_COST = 7e5  # ns, the least on average: starting one takes a fifth of that
+_TRACK_COST = 100.0  # ns for each hit of an event, to follow its real tracks
 _ALIKE = 1.5  # the union of windows that count as the same, over the width of one
 _USUAL_TURNS = 4096  # more are tried only for very large events
 _FREE_PHI = 0.3  # rad: a slice spans all of phi, and a prior this wide does not constrain it
@@ -149,7 +151,7 @@ def _chunks(costs: np.ndarray) -> np.ndarray:
     return np.unique([0, *np.searchsorted(costs.cumsum(), before * costs.sum()), len(costs)]).astype(np.int64)
 
 
-def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarray) -> Cells:
+def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarray, hits: float) -> Cells:
     origin, scale, bins = _quantisation(layers, slices, turns)
     ends = np.array([slices.low, slices.high])
     shift = np.zeros(slices.middle.shape)
@@ -180,7 +182,7 @@ def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarra
         high=high.astype(np.int16),
         first_row=np.concatenate([[0], slices.rows.cumsum()]).astype(np.int64),
         shift=shift.astype(np.int16),
-        chunks=_chunks(slices.cost),
+        chunks=_chunks(slices.cost + _TRACK_COST * hits * slices.worth / slices.worth.sum()),
     )
 
 
@@ -214,4 +216,5 @@ def lay_out(
     if symmetric:
         half_width[:, 0] = _FREE_PHI
     slices = Slices(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices)))
-    return _quantised(layers, _in_working_order(_affordable(slices, recipe.budget), fit, names), turns, half_width)
+    slices = _in_working_order(_affordable(slices, recipe.budget), fit, names)
+    return _quantised(layers, slices, turns, half_width, recipe.hits)
