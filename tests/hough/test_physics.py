@@ -99,3 +99,9 @@ def test_a_function_with_its_own_names():
     tracks = hitsieve.find(hitsieve.Hits(zeros, zeros, zeros, np.arange(42) % 7, extras={"height": height}), model)
     assert len(tracks) == 1
     assert [tracks[name][0] for name in ranges] == pytest.approx([12, -2, 0.3], abs=0.05)
+
+
+def test_muons_are_found_without_background_to_fill_their_cells():
+    result = figures("muon-collider", hitsieve.simulate("muon-collider", events=10, background=10_000, seed=9))
+    assert result["prompt"] >= 0.985
+    assert result["fake_tracks"] == 0

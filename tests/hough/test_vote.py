@@ -1,5 +1,6 @@
 """The fast votes against the paper's literal one."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 import hitsieve
 from hitsieve.hough import reference
 from hitsieve.hough.backend import fast_vote, fired_cells
-from hitsieve.hough.cells import MAX_U_SPAN, quantise
+from hitsieve.hough.cells import MAX_U_SPAN, V_SPAN, quantise
+from hitsieve.hough.grid import ANY_TIME, collect
+from hitsieve.hough.layers import T, U, V, wrapped
 from hitsieve.hough.measuring import azimuth, measure
 from hitsieve.hough.sorting import build_grid
 
@@ -65,3 +68,37 @@ def test_any_limits_fire_the_same_cells(small, barrel_event, seed, widest, misse
 @given(st.floats(-np.pi + 1e-6, np.pi), st.floats(1e-3, 1e4))
 def test_azimuth_is_finer_than_single_precision(phi, radius):
     assert azimuth.py_func(radius * np.cos(phi), radius * np.sin(phi)) == pytest.approx(phi, abs=2e-8)
+
+
+@pytest.fixture(scope="module")
+def timed(barrel_file):
+    detector = barrel_file(timed=True, tracks=40, noise=300)
+    model = hitsieve.train(hitsieve.simulate(detector, sample=12_000), cells=30_000)
+    return model, hitsieve.simulate(detector, events=1)
+
+
+@given(seed=st.integers(0, 2**32), unused=st.integers(0, 2))
+def test_any_limits_in_v_and_time_fire_the_same_cells(timed, seed, unused):
+    (model, (event,)), random = timed, np.random.default_rng(seed)
+    cells = model.passes[0].cells
+    bins, low, high = cells.bins[cells.layer], cells.low.copy(), cells.high.copy()
+    low[..., V] = random.integers(0, bins[..., V] - V_SPAN + 1)
+    high[..., V] = random.integers(low[..., V] + V_SPAN - 1, bins[..., V])
+    low[..., T], high[..., T] = np.sort(random.integers(unused, 16, (2, *bins.shape[:2])).clip(0, bins[..., T] - 1), 0)
+    cells = cells._replace(low=low, high=high, threshold=(cells.voter_count - 3).astype(np.int8))
+    np.testing.assert_array_equal(*fired_both_ways(model, cells, event.hits))
+
+
+@given(seed=st.integers(0, 2**32), reach=st.sampled_from([(0.01, 5.0), (0.3, 100.0), (3.0, 2000.0)]))
+def test_a_window_holds_just_the_hits_within_it(barrel, barrel_event, seed, reach):
+    grid = build_grid(barrel.layers, measure(barrel.layers, barrel.coordinates, barrel_event.hits))
+    random, found = np.random.default_rng(seed), np.empty(len(grid.row) + 1, np.uint32)
+    layer, u, v = random.integers(8), random.choice([-3.14, 3.13, random.uniform(-3, 3)]), random.normal(0, 100)
+    inside = (abs(wrapped(grid.points[:, U] - u)) <= reach[0]) & (abs(grid.points[:, V] - v) <= reach[1])
+    count = collected(grid, layer, (u, v, 0.0), (*reach, ANY_TIME), found)
+    assert sorted(found[:count]) == np.flatnonzero(inside & (grid.layer == layer)).tolist()
+
+
+@numba.njit
+def collected(grid, layer, centre, reach, found):
+    return collect(grid, layer, centre, reach, found)

@@ -108,3 +108,8 @@ def test_threads_and_row_order_change_nothing(finder, barrel_event, seed, thread
     assert len(expected) > 250
     shuffled = hits.take(np.random.default_rng(seed).permutation(len(hits)))
     assert finder(shuffled, threads).tracks.to_arrow() == expected.to_arrow()
+
+
+def test_a_close_track_is_not_taken_for_second_hits(finder, helix, as_hits):
+    tracks = finder(as_hits(helix(0.3, 1.0, 0.2, 5), helix(0.3, 1.0, 0.2, 5.4))).tracks
+    assert np.diff(tracks.offsets).tolist() == [8, 8]

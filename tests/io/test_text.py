@@ -127,3 +127,24 @@ def test_a_file_longer_than_a_batch(tmp_path, assert_hits):
     text = "x,y,z,layer_id\n" + "".join(f"{row},2,3,{row % 7}\n" for row in range(70_000))
     (tmp_path / "hits.csv").write_text("A title\n\n" + text)
     assert_hits(only_event(tmp_path / "hits.csv").hits, pd.read_csv(io.StringIO(text)))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    endings=st.lists(st.sampled_from([",7", ",", "", ",7,", ",7,,a remark", ",7\n", ",7\n# 1,2"]), min_size=1),
+    block=st.sampled_from([64, 1 << 20]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_rows_of_unequal_length_stay_in_order(tmp_path, monkeypatch, endings, block, line_end):
+    monkeypatch.setattr("hitsieve.io.text._BLOCK", block)
+    lines = "".join(f"{row},2,3,4{ending}\n" for row, ending in enumerate(endings))
+    (tmp_path / "hits.csv").write_text("x,y,z,layer_id,particle_id\n" + lines, newline=line_end)
+    event = only_event(tmp_path / "hits.csv")
+    assert event.hits.x.tolist() == list(range(len(endings)))
+    assert event.labels.hit_id.tolist() == [row for row, ending in enumerate(endings) if "7" in ending]
+
+
+def test_an_open_quote_in_a_quoted_file_is_refused(tmp_path):
+    (tmp_path / "hits.csv").write_text('"x",y,z,layer_id,note\n' + GOOD * 200 + '1,2,3,4,"5\n' + GOOD * 3)
+    with pytest.raises(InputError, match="quotation mark"):
+        only_event(tmp_path / "hits.csv")

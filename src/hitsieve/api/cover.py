@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hitsieve.api.read import EventSource, as_sources, input_files, items_of
-from hitsieve.api.run import PathLike, require_safe_outputs
+from hitsieve.api.run import require_safe_outputs
 from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.data import Hits
 from hitsieve.data.columns import Ids
@@ -30,7 +30,7 @@ from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import Features
 from hitsieve.patches.wedges import Layout, layout_of
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting, written_whole
+from hitsieve.support.files import PathLike, refuse_overwriting, written_whole
 from hitsieve.support.progress import progress
 from hitsieve.support.stopwatch import Stopwatch
 

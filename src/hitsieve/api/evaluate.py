@@ -12,10 +12,8 @@ from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.table import reading
 from hitsieve.report.timing import read_timing
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting
+from hitsieve.support.files import PathLike, refuse_overwriting
 from hitsieve.support.progress import progress
-
-PathLike = str | os.PathLike[str]
 
 
 def evaluate(

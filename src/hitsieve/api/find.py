@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hitsieve.api.read import EventSource, items_of
-from hitsieve.api.run import PathLike, require_safe_outputs, run_finder
+from hitsieve.api.run import require_safe_outputs, run_finder
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
+from hitsieve.support.files import PathLike
 
 if TYPE_CHECKING:
     from hitsieve.hough.model import Model

@@ -1,7 +1,6 @@
 """What `find` and `trigger` share: a finder over any source, to memory or to a file."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,7 @@ from hitsieve.io.naming import companion
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.tracks import require_writable
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting
-
-PathLike = str | os.PathLike[str]
+from hitsieve.support.files import PathLike, refuse_overwriting
 
 
 def run_finder(

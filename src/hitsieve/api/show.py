@@ -13,14 +13,12 @@ from hitsieve.io.wedges import is_wedge_file
 from hitsieve.report.picture import draw_array_slice, draw_event, picture_format, save
 from hitsieve.report.scene import Scene
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting
+from hitsieve.support.files import PathLike, refuse_overwriting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from hitsieve.hough.model import Model
-
-PathLike = str | os.PathLike[str]
 
 
 def show(

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from hitsieve.api.read import EventSource, items_of
-from hitsieve.api.run import PathLike, require_safe_outputs, run_finder
+from hitsieve.api.run import require_safe_outputs, run_finder
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.wedges import is_wedge_file
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.trigger import MAX_Z0, Trigger
 from hitsieve.support.errors import InputError
+from hitsieve.support.files import PathLike
 
 
 def trigger(

@@ -4,7 +4,7 @@ Numba passes a tuple as all of its scalars, some hundreds for a model, which mak
 `by_address(value)` has the same attributes as `value`, and is one pointer into the calling kernel's stack.
 Nothing can write there, so LLVM is told that it may keep what it has read.
 
-In a function compiled here an array's index is never negative: testing each for that costs a fifth of the time.
+In a function compiled here an array's index is never negative: Numba does not test for that.
 """
 
 from collections.abc import Callable
@@ -74,8 +74,8 @@ by_address: Callable[[Value], Value] = _address_of  # type: ignore[assignment]
 
 
 def _without_sign(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
-        return types.BaseTuple.from_types([_without_sign(part) for part in index])
+    if isinstance(index, types.Tuple | types.UniTuple):
+        return types.BaseTuple.from_types([_without_sign(part) for part in index.types])
     return types.uintp if isinstance(index, types.Integer) else index
 
 

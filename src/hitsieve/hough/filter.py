@@ -16,8 +16,9 @@ import numpy as np
 from hitsieve.hough.calling import called, inlined
 from hitsieve.hough.fit import FIRST_LANE, MAX_PARAMETERS, Fit
 from hitsieve.hough.grid import Grid
-from hitsieve.hough.lanes import LANES, add_rows, add_squares, clear_row, copy_row, scale_row
+from hitsieve.hough.lanes import LANES
 from hitsieve.hough.layers import DEPTH, U, wrapped
+from hitsieve.hough.rows import add_rows, add_squares, clear_row, copy_row, scale_row
 
 _EXTRAPOLATION = 1.5  # half-widths of a sector's training tracks, beyond which its polynomials are not evaluated
 

@@ -19,13 +19,12 @@ from hitsieve.hough.filter import (
     linearise,
     prepare_gains,
     refresh_slope,
-    residual,
     set_terms,
 )
 from hitsieve.hough.fit import COVERAGE_BINS, MAX_PARAMETERS, PRIOR_BINS, Fit
 from hitsieve.hough.grid import ANY_TIME, Grid, collect, density_near
 from hitsieve.hough.lanes import lowest_bit
-from hitsieve.hough.layers import DEPTH, TURN, Layers, T, U, V, window, wrapped
+from hitsieve.hough.layers import TURN, Layers, T, U, V, window, wrapped
 from hitsieve.hough.sizes import size_odds
 from hitsieve.hough.stage import Stage
 
@@ -33,7 +32,6 @@ HITS_PER_LAYER = 4  # where the corners of four modules overlap
 REJECTED = -1e9
 _NEAR = 0.3  # of a seed's prior widths
 _CROWDED = 0.2  # chance hits within about a standard deviation, from which a layer can add little but wrong ones
-_TWIN_GATE = 5.0  # standard deviations
 
 
 def most_hits(fit: Fit) -> int:
@@ -239,38 +237,3 @@ def follow(
     if len(grid.sizes):
         odds += _size_odds(stage, grid, sector, size, state, track)
     return odds + pattern + _prior_odds(fit, track) - cuts.log_share, size, chi2
-
-
-@called
-def add_twins(
-    layers: Layers, fit: Fit, grid: Grid, sector: int, size: int, state: Filter, track: Track, found: np.ndarray
-) -> int:
-    """Append the further hits that overlapping modules gave the track. Return its number of hits."""
-    total = size
-    for index in range(size):
-        if track.alone[index]:
-            continue
-        first = track.hits[index]
-        layer = signed(grid.layer[first])
-        slot = fit.layer_slot[sector, layer]
-        lane, sigma, point = lane_of(fit, slot), fit.twin_sigma[sector, slot], grid.points[first]
-        u_slope, v_slope = state.slope[lane], (state.slope[lane + V] if fit.dimensions > 1 else 0.0)
-        u, v = point[U] - point[DEPTH] * u_slope, point[V] - point[DEPTH] * v_slope
-        reach = (
-            window(layers, layer, U, _TWIN_GATE * sigma[U], u_slope),
-            window(layers, layer, V, _TWIN_GATE * sigma[V], v_slope),
-            _TWIN_GATE * np.sqrt(2 * fit.covariance[sector, lane + T, lane + T]) if fit.dimensions > 2 else ANY_TIME,
-        )
-        candidates = collect(grid, layer, (wrapped(u) if grid.periodic else u, v, np.float64(point[T])), reach, found)
-        if candidates < 2:
-            continue
-        volume = density_near(grid, first) * TURN * sigma[U] * sigma[V] * (reach[T] if fit.dimensions > 2 else 1.0)
-        limit, room = 2 * np.log(fit.twin_rate[sector, slot] / volume), total + HITS_PER_LAYER - 1
-        for hit in found[:candidates]:
-            chi2 = (residual(grid, hit, U, u, u_slope) / sigma[U]) ** 2
-            chi2 += (residual(grid, hit, V, v, v_slope) / sigma[V]) ** 2
-            elsewhere = abs(grid.points[hit, DEPTH] - point[DEPTH]) >= fit.twin_gap[layer]
-            if hit != first and elsewhere and total < room and chi2 < limit + _TWIN_GATE:
-                track.hits[total] = hit
-                total += 1
-    return total

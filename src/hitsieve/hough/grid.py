@@ -10,8 +10,9 @@ import numpy as np
 
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import bin_of
-from hitsieve.hough.lanes import NEAR_AT_ONCE, lowest_bit, near
+from hitsieve.hough.lanes import NEAR_AT_ONCE, lowest_bit
 from hitsieve.hough.layers import TURN, T, U, V
+from hitsieve.hough.rows import near
 
 ANY_TIME = 1e30  # a reach
 TIME_BINS = 16

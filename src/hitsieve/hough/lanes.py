@@ -8,13 +8,10 @@ or four of NEON. Nothing here checks bounds.
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
-
-from hitsieve.hough.calling import inlined
 
 LANES = 8
 BYTES = 8 * LANES
@@ -95,7 +92,9 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def _within_one(_: Any, floats: Any) -> Any:
+def within_one(_: Any, floats: Any) -> Any:
+    """Return whether all eight lie between -1 and 1."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         inside = builder.fcmp_ordered("<", builder.fmul(values[0], values[0]), _FLOATS.vector(1.0))
         return builder.icmp_signed("==", builder.bitcast(inside, ir.IntType(LANES)), ir.IntType(LANES)(-1))
@@ -139,7 +138,9 @@ def bit_plane(_: Any, words: Any, bit: Any) -> Any:
 
 
 @intrinsic
-def _near(_: Any, points: Any, first: Any, centre: Any, reach: Any) -> Any:
+def within_box(_: Any, points: Any, first: Any, centre: Any, reach: Any) -> Any:
+    """Return a bit for each coordinate of NEAR_AT_ONCE points, [point, 4], that lies within reach of the centre."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, index = ir.VectorType(ir.FloatType(), 4 * NEAR_AT_ONCE), ir.IntType(32)
 
@@ -159,16 +160,6 @@ def _near(_: Any, points: Any, first: Any, centre: Any, reach: Any) -> Any:
 
     triple = types.UniTuple(types.float64, 3)
     return types.int64(points, types.intp, triple, triple), build
-
-
-@inlined
-def near(points: np.ndarray, first: int, count: int, centre: tuple, reach: tuple) -> int:
-    """Return a bit in every four for whether the next points, [point, 4] in single precision, lie within a box.
-
-    It judges `count` of them, at most NEAR_AT_ONCE, and reads that many in any case.
-    """
-    inside = _near(points, first, centre, reach)
-    return inside & inside >> 1 & inside >> 2 & 0x11111111 & (1 << 4 * count) - 1
 
 
 @intrinsic
@@ -201,59 +192,3 @@ def _define(function: Any, instruction: str) -> None:
 
 _define(operator.or_, "or_")
 _define(operator.and_, "and_")
-
-
-@inlined
-def add_rows(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, count: int, width: int) -> None:
-    """Add `weights[:count] @ rows[:count, :width]` to `total`. `width` is a multiple of LANES."""
-    stride = rows.shape[1]
-    for start in range(0, width - LANES, 2 * LANES):  # two sums at a time hide the latency of each
-        first, second = load(total, start), load(total, start + LANES)
-        for row in range(count):
-            weight = spread(weights[row])
-            first = multiply_add(load(rows, row * stride + start), weight, first)
-            second = multiply_add(load(rows, row * stride + start + LANES), weight, second)
-        store(total, start, first)
-        store(total, start + LANES, second)
-    if width & LANES:
-        last = load(total, width - LANES)
-        for row in range(count):
-            last = multiply_add(load(rows, row * stride + width - LANES), spread(weights[row]), last)
-        store(total, width - LANES, last)
-
-
-@inlined
-def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
-    """Return whether all of `weights @ rows` lies between -1 and 1, for two, four or six rows of LANES."""
-    total = spread(-0.0)
-    for row in range(len(weights) - 2, -1, -2):
-        if row < len(rows):
-            total = multiply_add(load(rows, row * LANES), spread(weights[row]), total)
-            total = multiply_add(load(rows, (row + 1) * LANES), spread(weights[row + 1]), total)
-    return _within_one(total)
-
-
-@inlined
-def copy_row(target: np.ndarray, source: np.ndarray, width: int) -> None:
-    for start in range(0, width, LANES):
-        store(target, start, load(source, start))
-
-
-@inlined
-def clear_row(target: np.ndarray, width: int) -> None:
-    for start in range(0, width, LANES):
-        store(target, start, spread(0.0))
-
-
-@inlined
-def scale_row(target: np.ndarray, factor: float, width: int) -> None:
-    for start in range(0, width, LANES):
-        store(target, start, multiply_add(load(target, start), spread(factor), spread(-0.0)))
-
-
-@inlined
-def add_squares(target: np.ndarray, row: np.ndarray, sign: float, width: int) -> None:
-    for start in range(0, width, LANES):
-        lanes = load(row, start)
-        signed = multiply_add(lanes, spread(sign), spread(-0.0))
-        store(target, start, multiply_add(lanes, signed, load(target, start)))

@@ -10,7 +10,7 @@ the origin.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.hough.calling import inlined
 from hitsieve.support.errors import InputError
 
+Angle = TypeVar("Angle", float, np.ndarray)
 U, V, T, DEPTH = range(4)  # the columns of a point
 SIZE_COLUMNS = ("cluster_u", "cluster_v")
 MAX_SIZE = 63  # cells across a cluster; a larger one counts as this
@@ -75,7 +76,7 @@ def _column(hits: Hits, name: str) -> np.ndarray:
 
 
 @inlined
-def wrapped(angle: float) -> float:
+def wrapped(angle: Angle) -> Angle:
     return angle - TURN * np.floor(angle * (1 / TURN) + 0.5)
 
 

@@ -10,9 +10,10 @@ from hitsieve.hough.calling import inlined, signed
 from hitsieve.hough.cells import Cells
 from hitsieve.hough.filter import residual
 from hitsieve.hough.grid import ANY_TIME, Grid, collect
-from hitsieve.hough.lanes import add_rows, bit_count, copy_row, lowest_bit, sums_within_one
+from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import DEPTH, T, U, V, window, wrapped
 from hitsieve.hough.memory import SEARCH, THIRD, Memory
+from hitsieve.hough.rows import add_rows, copy_row, sums_within_one
 from hitsieve.hough.seed_tables import GAINS, LEVERS, MEAN, SIGMA, SLOPE, Seeding, entry_for, slice_reach, table_lane
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage

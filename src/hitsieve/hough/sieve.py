@@ -13,7 +13,7 @@ from hitsieve.hough.calling import by_address, called, entry, inlined, signed
 from hitsieve.hough.cells import Cells, Fired, interval
 from hitsieve.hough.filter import sector_at
 from hitsieve.hough.fit import MAX_SLOTS, Fit
-from hitsieve.hough.follow import REJECTED, add_twins, follow, most_hits
+from hitsieve.hough.follow import REJECTED, follow, most_hits
 from hitsieve.hough.grid import Grid, collect
 from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import T, U, V, wrapped
@@ -22,6 +22,7 @@ from hitsieve.hough.seed_tables import entry_for
 from hitsieve.hough.seeds import belongs, is_seed, offsets_of
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
+from hitsieve.hough.twins import add_twins
 
 _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted

@@ -7,10 +7,10 @@ import numpy as np
 from hitsieve.hough.cells import MAX_CELLS, MAX_MISSES, MAX_U_SPAN, MAX_VOTERS, TURN_STEP, V_SPAN, Cells, cell_count
 from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import COVERAGE_BINS, FIRST_LANE, MAX_PARAMETERS, MAX_POWER, MAX_SLOTS, PRIOR_BINS, Fit
+from hitsieve.hough.image import layout_of
 from hitsieve.hough.lanes import LANES
 from hitsieve.hough.layers import Layers, T, U, V
 from hitsieve.hough.model import Model
-from hitsieve.hough.vote_symmetric import layout_of
 from hitsieve.support.errors import InputError
 
 _MAX_IMAGE_BYTES, _MAX_TURNS = 2**31, 64 * TURN_STEP

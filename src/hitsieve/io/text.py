@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ _HEADER_WITHIN = 100  # lines
 _BLOCK = 1 << 20  # characters that are read at once
 _SEPARATORS = ",;\t|"
 _UNSPLIT_HEADER = re.compile(r"\bx\W+y\b", re.IGNORECASE)
-_ERRORS = csv.Error, isal_zlib.error
+_ERRORS: tuple[Any, ...] = csv.Error, isal_zlib.error
 _REMEDY = "save it as CSV in UTF-8 or, if it is damaged, copy it again"
 
 

@@ -10,6 +10,8 @@ from platformdirs import user_cache_path
 
 from hitsieve.support.errors import InputError
 
+PathLike = str | os.PathLike[str]
+
 
 def cache_folder() -> Path:
     return user_cache_path("hitsieve")

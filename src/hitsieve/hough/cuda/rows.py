@@ -1,4 +1,4 @@
-"""The row operations of hitsieve.hough.lanes, for one thread that has no vector registers."""
+"""The operations of hitsieve.hough.rows, for one thread that has no vector registers."""
 
 import numpy as np
 
@@ -51,5 +51,5 @@ def near(points: np.ndarray, first: int, count: int, centre: tuple, reach: tuple
         inside = True
         for axis in range(3):
             inside &= abs(points[first + index, axis] - np.float32(centre[axis])) <= np.float32(reach[axis])
-        bits |= np.int64(inside) << 4 * index
+        bits |= inside * (1 << 4 * index)
     return bits

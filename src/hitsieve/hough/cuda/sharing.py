@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from hitsieve.hough import lanes
+from hitsieve.hough import rows as vector_rows
 from hitsieve.hough.cuda import rows, runtime
 
-_FOR_LANES = {getattr(lanes, name): runtime.leaf_function(row) for name, row in getmembers(rows, isfunction)}
+_FOR_LANES = {getattr(vector_rows, name): runtime.leaf_function(row) for name, row in getmembers(rows, isfunction)}
 _FOR_LANES |= {lanes.lowest_bit: runtime.lowest_bit, lanes.bit_count: runtime.bit_count}
 _READY = [value for value in vars(runtime).values() if callable(value)]
 

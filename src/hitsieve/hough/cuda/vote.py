@@ -1,8 +1,8 @@
 """The vote on the device. It lists the reference's cells, in the reference's order.
 
-An array that is symmetric in phi votes 32 cells to a thread, on the bit image of hitsieve.hough.vote_symmetric. Any
-other has a thread for each hit, in the CPU's index. Both quantise with the CPU's function, which subtracts and then
-multiplies, and so has nothing that a compiler could fuse.
+An array that is symmetric in phi votes 32 cells to a thread, on an image with a bit for each bin. Any other has a
+thread for each hit, in the CPU's index. Both quantise with the CPU's function, which subtracts and then multiplies, and
+so has nothing that a compiler could fuse.
 """
 
 from typing import Any

@@ -71,7 +71,7 @@ def base_recipe(layers: Layers, hits: float, symmetric: bool, options: TrainOpti
     listed = _MAX_LISTED_CELLS if layers.dimensions > 1 else _MAX_PLANAR_CELLS
     cells = options.cells or (Recipe.max_cells if symmetric else listed)
     slices = Recipe.max_slices if symmetric else cells
-    return Recipe(hits, options.width, options.misses, max_cells=cells, max_slices=slices)
+    return Recipe(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
 
 
 def passes_for(
