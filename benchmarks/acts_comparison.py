@@ -34,8 +34,7 @@ class Comparison(NamedTuple):
     hits: float  # an event
     finders: dict[str, Result]
     peak_bytes: int
-    speedup_many: float
-    speedup_one: float
+    speedups: tuple[float, ...]  # with two threads: on many events, on one, and the limit of that
 
 
 def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparison:
@@ -53,23 +52,21 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
         "hitsieve": Result(costs.evaluate(tracks, events), one.cpu),
     }
     split = in_own_process(costs.split_event_speedup, events, model, arguments.rounds)
-    return Comparison(pileup, hits / arguments.events, finders, one.peak_bytes, one.wall / two.wall, split)
+    return Comparison(pileup, hits / arguments.events, finders, one.peak_bytes, (one.wall / two.wall, *split))
 
 
 def print_comparisons(comparisons: list[Comparison]) -> None:
     quality, cost = [], []
-    for pileup, hits, finders, peak_bytes, speedup_many, speedup_one in comparisons:
+    for pileup, hits, finders, peak_bytes, speedups in comparisons:
         for name, (figures, seconds) in finders.items():
             times = f"{seconds * 1e3:,.1f}", f"{seconds / hits * 1e6:.3f}"
             quality.append([pileup, f"{hits:,.0f}", name, *(percent(figures[key]) for key in FIGURES), *times])
         ratio = finders["ACTS"].seconds / finders["hitsieve"].seconds
         pulls = ", ".join(f"{name} {pull['width']:.2f}" for name, pull in finders["hitsieve"].figures["pulls"].items())
-        cost.append(
-            [pileup, f"{ratio:.1f}", f"{peak_bytes / 1e6:,.0f}", f"{speedup_many:.2f}", f"{speedup_one:.2f}", pulls]
-        )
+        cost.append([pileup, f"{ratio:.1f}", f"{peak_bytes / 1e6:,.0f}", *(f"{gain:.2f}" for gain in speedups), pulls])
     print_table(["pile-up", "hits", "finder", *FIGURES, "CPU ms an event", "us a hit"], quality)
-    speedups = "2 threads: many events", "2 threads: one event"
-    print_table(["pile-up", "ACTS's time over ours", "peak MB", *speedups, "pull widths"], cost)
+    threaded = "2 threads: many events", "one event", "its limit"
+    print_table(["pile-up", "ACTS's time over ours", "peak MB", *threaded, "pull widths"], cost)
 
 
 def print_efficiency_curves(comparison: Comparison) -> None:

@@ -1,18 +1,38 @@
 """Time against background hits at the muon collider, with and without the hits' times.
 
-Both finders are trained on one sample, and see the same events, after the same time window. Times are the CPU time
-of the finder on one thread, with hits in memory.
+Both finders are trained on one sample, and see the same events, after the same time window. Their bins are the preset's
+up to a million hits, and beyond that are chosen for each size with `hits`. Times are the CPU time of the finder on one
+thread, with hits in memory. Memory is the peak of `hitsieve find` with the preset, on one of its own events.
 """
 
 import argparse
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import thread_time
 
+from acts_tools import costs
 from matplotlib.figure import Figure
 
 import hitsieve
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.presets import load_model
+
+USUAL_HITS = 1_000_000
+FINDERS = {"with time": True, "without time": False}
+
+
+@lru_cache(len(FINDERS))
+def finder_for(hits: int, time: bool) -> HoughFinder:
+    finder = HoughFinder(hitsieve.train(hitsieve.simulate("muon-collider", sample=250_000), time=time, hits=hits))
+    finder(hitsieve.simulate("muon-collider", events=1, background=1000)[0].hits)
+    return finder
+
+
+def peak_megabytes() -> float:
+    with TemporaryDirectory() as folder:
+        costs.run("simulate", "muon-collider", "--events", 1, "-o", folder)
+        find = "find", folder, "--model", "muon-collider", "--threads", 1, "-o", f"{folder}/tracks.parquet"
+        return min(costs.run(*find).peak_bytes for _ in range(2)) / 1e6  # the first may have to train
 
 
 def measured(finder: HoughFinder, events: list[hitsieve.Event]) -> tuple[float, str]:
@@ -30,16 +50,13 @@ def main() -> None:
     parser.add_argument("--hits", type=int, nargs="+", default=[100_000, 300_000, 1_000_000, 3_000_000, 10_000_000])
     parser.add_argument("-o", "--output", type=Path, default=Path("muon-collider.png"))
     arguments = parser.parse_args()
-    untimed = hitsieve.train(hitsieve.simulate("muon-collider", sample=250_000), time=False, hits=1_000_000)
-    finders = {"with time": HoughFinder(load_model("muon-collider")), "without time": HoughFinder(untimed)}
-    times: dict[str, list[float]] = {name: [] for name in finders}
-    (warm_up,) = hitsieve.simulate("muon-collider", events=1, background=100_000)
+    print(f"The preset takes {peak_megabytes():,.0f} MB on {USUAL_HITS:,} hits.\n")
+    times: dict[str, list[float]] = {name: [] for name in FINDERS}
     print("| background hits | finder | seconds | efficiency | fakes an event |\n|---|---|---|---|---|")
     for hits in arguments.hits:
-        events = hitsieve.simulate("muon-collider", events=10 if hits <= 10**6 else 1, background=hits, seed=41)
-        for name, finder in finders.items():
-            finder(warm_up.hits)
-            seconds, row = measured(finder, events)
+        events = hitsieve.simulate("muon-collider", events=10 if hits <= USUAL_HITS else 1, background=hits, seed=41)
+        for name, time in FINDERS.items():
+            seconds, row = measured(finder_for(max(hits, USUAL_HITS), time), events)
             times[name].append(seconds)
             print(f"| {hits:,} | {name} | {row} |", flush=True)
     figure = Figure(figsize=(6, 4), layout="constrained")

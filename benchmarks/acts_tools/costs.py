@@ -5,12 +5,14 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import perf_counter
 from typing import Any, NamedTuple
 
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_SPLIT_HITS = 3_000_000  # a round
 _BYTES_PER_MAXRSS = 1 if sys.platform == "darwin" else 1024
 
 
@@ -62,18 +64,24 @@ def one_more_event(events: Path, model: Path, threads: int, copies: int, rounds:
     )
 
 
-def split_event_speedup(events: Path, model: Path, rounds: int) -> float:
-    """Return how much sooner two threads finish one event in memory than one thread does, at their best times."""
+def split_event_speedup(events: Path, model: Path, rounds: int) -> tuple[float, float]:
+    """Return how much sooner two threads finish one event in memory than one thread does: the median of many tries.
+
+    Also return the machine's limit on that, which is the gain when each thread has a whole event to itself.
+    """
     import hitsieve
     from hitsieve.hough.finder import HoughFinder
     from hitsieve.presets import load_model
+    from hitsieve.support.team import Team
 
     finder, hits = HoughFinder(load_model(model)), next(hitsieve.read(events, truth=False)).hits
 
-    def seconds(threads: int) -> float:
+    def seconds(work: Callable[[], object]) -> float:
         start = perf_counter()
-        finder(hits, threads)
+        work()
         return perf_counter() - start
 
-    one, two = map(min, zip(*((seconds(1), seconds(2)) for _ in range(5 * rounds)), strict=True))
-    return one / two
+    ways = lambda: finder(hits), lambda: finder(hits, 2), lambda: Team(2).between(range(3), lambda *_: finder(hits))
+    tries = [[seconds(way) for way in ways] for _ in range(max(rounds * _SPLIT_HITS // len(hits), 3))]
+    split, apart = (statistics.median(times[0] / times[way] for times in tries) for way in (1, 2))
+    return split, 2 * apart

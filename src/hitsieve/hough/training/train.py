@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hitsieve.data import Event
-from hitsieve.hough.cells import TURN_STEP
+from hitsieve.hough.cells import MAX_CELLS, TURN_STEP
 from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.layers import Coordinates, Layers, V
 from hitsieve.hough.measuring import measure
@@ -29,6 +29,7 @@ from hitsieve.support.errors import InputError
 MIN_SAMPLE = 1_000  # tracks
 _HITS_PER_METRE = 12_000  # at a collider, times the root of the layers' area: 150,000 for the LHC's trackers
 _PLANAR_HITS, _LINEAR_HITS = 40_000, 1_000  # elsewhere, with two coordinates and with one
+_CELLS_PER_HIT, _HITS_PER_SLICE, _MAX_SLICES = 6_000, 25, 500_000  # the limits for events of millions of hits
 _MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every cell
 _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
 
@@ -69,8 +70,8 @@ def _typical_hits(pool: Pool, sample: Sample, symmetric: bool) -> int:
 
 def base_recipe(layers: Layers, hits: float, symmetric: bool, options: TrainOptions) -> Recipe:
     listed = _MAX_LISTED_CELLS if layers.dimensions > 1 else _MAX_PLANAR_CELLS
-    cells = options.cells or (Recipe.max_cells if symmetric else listed)
-    slices = Recipe.max_slices if symmetric else cells
+    cells = options.cells or (max(Recipe.max_cells, min(_CELLS_PER_HIT * hits, MAX_CELLS)) if symmetric else listed)
+    slices = max(Recipe.max_slices, min(hits / _HITS_PER_SLICE, _MAX_SLICES)) if symmetric else cells
     return Recipe(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
 
 
