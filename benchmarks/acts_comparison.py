@@ -21,6 +21,7 @@ from acts_tools.generators import Collisions
 from acts_tools.workspace import in_own_process, reconstruct, simulated
 
 FIGURES = ("prompt", "primary", "all", "fakes", "duplicates", "hit_efficiency")
+DENSE = 400  # the pile-up beyond which fewer events are taken
 TIMED_HITS = 8_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
 
 
@@ -38,7 +39,8 @@ class Comparison(NamedTuple):
 
 
 def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparison:
-    collisions = Collisions(arguments.events, pileup, arguments.seed)
+    count = max(arguments.events * min(pileup, DENSE) // pileup, 1)
+    collisions = Collisions(count, pileup, arguments.seed)
     events, output = simulated(collisions, arguments.work), arguments.work / f"results-{pileup}"
     print(f"Finding at pile-up {pileup}", flush=True)
     peer = reconstruct(collisions, arguments.work, output / "acts.parquet")
@@ -52,7 +54,7 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
         "hitsieve": Result(costs.evaluate(tracks, events), one.cpu),
     }
     split = in_own_process(costs.split_event_speedup, events, model, arguments.rounds)
-    return Comparison(pileup, hits / arguments.events, finders, one.peak_bytes, (one.wall / two.wall, *split))
+    return Comparison(pileup, hits / count, finders, one.peak_bytes, (one.wall / two.wall, *split))
 
 
 def print_comparisons(comparisons: list[Comparison]) -> None:

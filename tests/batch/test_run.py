@@ -48,6 +48,11 @@ def test_threads_go_to_the_finder_only_for_a_single_event(finder, events):
     assert [threads for _, _, threads in finder.notes("event")] == [4] + [1] * 20
 
 
+def test_the_finder_is_prepared_once(finder, events):
+    run_finder(finder, events, threads=1)
+    assert finder.notes("prepared") == [(0,)]
+
+
 def test_bad_events_are_named_and_the_rest_are_kept(finder, events, tmp_path):
     (events / "event5-hits.parquet").write_bytes(b"PAR1")
     pd.DataFrame(dict(x=[1, np.nan, 1], y=0, z=0, layer_id=[1, 1, 99], event_id=[30, 31, 32])).to_csv(

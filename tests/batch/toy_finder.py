@@ -29,9 +29,10 @@ class ToyFinder:
         self.__dict__.update(state)
         self._note("arrived", os.getpid())
 
+    def prepare(self, hits):
+        self._note("prepared", hits.event_id)
+
     def __call__(self, hits, threads=1):
-        if not len(hits):  # the warm-up
-            return Found(Tracks.concatenate([]), {})
         self._note("event", hits.event_id, os.getpid(), threads)
         while self.log.with_suffix(f".hold-{hits.event_id}").exists():
             time.sleep(0.02)

@@ -17,7 +17,7 @@ def planes():
 
 @pytest.fixture(scope="session")
 def telescope():
-    return hitsieve.train(hitsieve.simulate("telescope", sample=50_000), cells=30_000)
+    return hitsieve.train(hitsieve.simulate("telescope", sample=50_000), cells=30_000, hits=200_000)
 
 
 @pytest.fixture(scope="session")

@@ -119,16 +119,15 @@ def test_timed_muon_collider(muon_collider, with_empty_events, tmp_path):
 
 
 def test_limits_in_time_turn_hits_away(icarus, bench, muon_collider):
-    """The model's own limits can span all of the time that a layer accepts, so these are cut to the earliest bins."""
     event = hitsieve.simulate("muon-collider", events=1, background=0, seed=3)[0]
     chosen = muon_collider.passes[0]
     ranges = cells_near_first_track(muon_collider, event, {"phi": 0.008, "eta": 0, "q_over_pt": 0})
     numbers = select(Boxes.of(muon_collider, chosen), chosen.cells, None, ranges)
     low, high = chosen.cells.low.copy(), chosen.cells.high.copy()
-    low[..., T], high[..., T] = 0, (chosen.cells.bins[chosen.cells.layer, T] - 1) // 2
-    early = replace(muon_collider, passes=(replace(chosen, cells=chosen.cells._replace(low=low, high=high)),))
-    smeared = first_track(event, np.linspace(-0.2, 0.2, 9))
-    narrow, wide = (bench(model, numbers, [smeared], depth=128) for model in (early, muon_collider))
+    low[..., T], high[..., T] = 0, chosen.cells.bins[chosen.cells.layer, T] - 1
+    timeless = replace(muon_collider, passes=(replace(chosen, cells=chosen.cells._replace(low=low, high=high)),))
+    smeared = first_track(event, np.linspace(-0.24, 0.24, 9))
+    narrow, wide = (bench(model, numbers, [smeared], depth=128) for model in (muon_collider, timeless))
     assert 0 < len(narrow.vectors.expected) - 1 < len(wide.vectors.expected) - 1
     assert passes(icarus(narrow.folder))
 

@@ -1,12 +1,10 @@
 """One event's work, from its file to its tracks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from hitsieve.data import Finder, Hits, Tracks
+from hitsieve.data import Finder, Tracks
 from hitsieve.io import trackml
 from hitsieve.io.source import Pending
 from hitsieve.io.table import FileError
@@ -21,23 +19,19 @@ class Outcome:
     tracks: Tracks | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class EventJob:
     finder: Finder
     threads: int
     as_submission: bool
-    _warm: list[bool] = field(default_factory=list)
-
-    def _warm_up(self, hits: Hits) -> None:
-        """Load the finder's kernels on an empty event, so that the first one's `seconds` are its own."""
-        if not self._warm:
-            self.finder(hits.take(np.zeros(0, np.int64)))
-            self._warm.append(True)
+    _prepared: bool = False
 
     def __call__(self, pending: Pending) -> Outcome:
         try:
             hits = pending.load().hits
-            self._warm_up(hits)
+            if not self._prepared:
+                self.finder.prepare(hits)
+                self._prepared = True
             start = perf_counter()
             found = self.finder(hits, self.threads)
             seconds = perf_counter() - start

@@ -23,5 +23,8 @@ class Finder(Protocol):
     def fingerprint(self) -> str:
         """Changes with anything that changes the tracks."""
 
+    def prepare(self, hits: Hits) -> None:
+        """Load whatever events like this one need, so that the first is not charged for it."""
+
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
         """Find one event's tracks. The result does not depend on `threads`."""

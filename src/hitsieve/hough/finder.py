@@ -79,6 +79,9 @@ class HoughFinder:
             yield Outcome(grid, sieved.candidates, sieved.accepted, withdraw(sieved.accepted, grid, measured))
             watch.lap("resolve")
 
+    def prepare(self, hits: Hits) -> None:
+        self(hits.take(np.zeros(0, np.int64)))
+
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
         watch, counts = Stopwatch(), Counter[str]()
         outcomes = zip(self.model.passes, self.run(hits, watch, counts, Team(threads)), strict=True)

@@ -1,5 +1,6 @@
 """Hits to stiff tracks, with no training: wedges, their exact covers, a search of each patch, and a fit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ FEWEST_LAYERS = 3
 LARGEST_SIZE = 64  # a patch costs the cube of its size
 MAX_TRIPLETS = 10**11  # in one event: half a minute, and 3,000 times pile-up 200
 MAX_CHAINS = 2_000_000
+_WARM_UP_HITS = 5_000  # an empty event would reach no kernel
 _PATCHES_AT_ONCE = 512
 _HIGHEST_PT = 1e6  # GeV; stands for a straight track
 
@@ -43,6 +45,10 @@ class Trigger:
     @property
     def fingerprint(self) -> str:
         return f"trigger {__version__} {self.settings}"
+
+    def prepare(self, hits: Hits) -> None:
+        with suppress(InputError):  # the whole event will say what is wrong with it
+            self(hits.take(np.arange(0, len(hits), len(hits) // _WARM_UP_HITS + 1)))
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
         watch = Stopwatch()
