@@ -21,8 +21,8 @@ from acts_tools.generators import Collisions
 from acts_tools.workspace import in_own_process, reconstruct, simulated
 
 FIGURES = ("prompt", "primary", "all", "fakes", "duplicates", "hit_efficiency")
-DENSE = 400  # the pile-up beyond which fewer events are taken
-TIMED_HITS = 8_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
+TYPICAL, DENSE = 200, 400  # the pile-ups beyond which fewer copies, and then fewer events, are taken
+TIMED_HITS = 25_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
 
 
 class Result(NamedTuple):
@@ -47,7 +47,7 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
     tracks, stats = output / "hitsieve.parquet", output / "stats.json"
     costs.run("find", events, "--model", model, "--threads", 1, "-o", tracks, "--stats", stats)  # compiles, too
     hits = sum(event["hits"] for event in json.loads(stats.read_text())["events"])
-    copies = arguments.copies or math.ceil(TIMED_HITS / hits)
+    copies = arguments.copies or math.ceil(TIMED_HITS / hits * min(TYPICAL / pileup, 1) ** 2)
     one, two = (costs.one_more_event(events, model, threads, copies, arguments.rounds) for threads in (1, 2))
     finders = {
         "ACTS": Result(costs.evaluate(peer.tracks, events), sum(peer.seconds.values())),
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--pileup", type=common.positive, nargs="+", default=[200], help="one or several (200)")
     parser.add_argument("--whole-event", action="store_true", help="train from 150 MeV, to |eta| 4, 30%% displaced")
     parser.add_argument("--rounds", type=common.positive, default=3, help="of each timing; the median counts (3)")
-    parser.add_argument("--copies", type=common.positive, help="of the events in the long run (8 million hits)")
+    parser.add_argument("--copies", type=common.positive, help="of the events in the long run (25 million hits)")
     arguments = parser.parse_args()
     model = common.trained_model(arguments, arguments.whole_event)
     comparisons = [compare(pileup, model, arguments) for pileup in sorted(set(arguments.pileup))]

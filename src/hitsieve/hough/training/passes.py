@@ -18,6 +18,7 @@ from hitsieve.hough.training.binning import Recipe
 
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first pass keeps this much
 _FIRM, _TIGHT, _TIGHTEST = 0.78, 0.68, 0.5  # the more parameters, the more neighbours can catch a track
+_HEADROOM = 1.25  # in hits: bins that are too coarse for an event cost far more than bins that are too fine
 _LOSS = 0.012  # of tracks, to holes among a cell's voters; its neighbours make most of that up
 _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get a pass
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
@@ -61,7 +62,7 @@ def _one_range(family: Family, sectors: np.ndarray, base: Recipe) -> list[Plan]:
     """One pass, and a second on the inner layers if many of the sample's tracks stop early."""
     if family.parameters[0] != "phi" or len(set(family.parameters) - set(TIMING)) < 4:
         return [Plan(family.name, 0, sectors, base, Cuts())]
-    fit, recipe = family.fit, replace(base, tightness=_TIGHT, loss=_LOSS)
+    fit, recipe = family.fit, replace(base, hits=_HEADROOM * base.hits, tightness=_TIGHT, loss=_LOSS)
     stopping = np.where(fit.reach > 0, np.exp(fit.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
         return [Plan(family.name, 0, sectors, recipe, Cuts())]
@@ -106,7 +107,7 @@ def _for_a_crowd(families: Sequence[Family], base: Recipe, groups: Groups) -> li
     if len(families) == 1:
         planner.add_window(0, 2, 4, long, 0.1, **strict)
     displaced = strict | {"tightness": _TIGHTEST, "size_gate": _SIZE_GATE, "max_slices": 3 * base.max_slices}
-    for first, weight in ((1, 0.45), (3, 0.35), (0, 0.1)):
+    for first, weight in ((1, 0.32), (3, 0.19), (0, 0.06)):
         planner.add_window(1, first, 4, _NARROW, weight, **displaced)
     planner.add_window(0, 0, 3, Cuts(min_odds=_WEAK_IN_A_CROWD), 0.22, misses=0, size_gate=_SIZE_GATE)
     return planner.plans
