@@ -53,8 +53,9 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
         "ACTS": Result(costs.evaluate(peer.tracks, events), sum(peer.seconds.values())),
         "hitsieve": Result(costs.evaluate(tracks, events), one.cpu),
     }
+    many = one.wall / two.wall if count > 1 else math.nan  # a lone event in the short run would be split
     split = in_own_process(costs.split_event_speedup, events, model, arguments.rounds)
-    return Comparison(pileup, hits / count, finders, one.peak_bytes, (one.wall / two.wall, *split))
+    return Comparison(pileup, hits / count, finders, one.peak_bytes, (many, *split))
 
 
 def print_comparisons(comparisons: list[Comparison]) -> None:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import hitsieve
 from hitsieve.hough.finder import HoughFinder
 
-USUAL_HITS = 1_000_000
+USUAL_HITS, MOST_UNTIMED = 1_000_000, 3_000_000
 FINDERS = {"with time": True, "without time": False}
 
 
@@ -45,26 +45,30 @@ def measured(finder: HoughFinder, events: list[hitsieve.Event]) -> tuple[float, 
     return seconds, f"{seconds:.3f} | {result['prompt']:.1%} | {result['fake_tracks'] / len(events):.1f}"
 
 
+def plot(times: dict[str, dict[int, float]], path: Path) -> None:
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.add_subplot(xscale="log", yscale="log", xlabel="background hits", ylabel="CPU seconds an event")
+    for name, seconds in times.items():
+        axes.plot(list(seconds), list(seconds.values()), "o-", label=name)
+    axes.legend(frameon=False)
+    figure.savefig(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hits", type=int, nargs="+", default=[100_000, 300_000, 1_000_000, 3_000_000, 10_000_000])
     parser.add_argument("-o", "--output", type=Path, default=Path("muon-collider.png"))
     arguments = parser.parse_args()
     print(f"The preset takes {peak_megabytes():,.0f} MB on {USUAL_HITS:,} hits.\n")
-    times: dict[str, list[float]] = {name: [] for name in FINDERS}
+    times: dict[str, dict[int, float]] = {name: {} for name in FINDERS}
     print("| background hits | finder | seconds | efficiency | fakes an event |\n|---|---|---|---|---|")
     for hits in arguments.hits:
         events = hitsieve.simulate("muon-collider", events=10 if hits <= USUAL_HITS else 1, background=hits, seed=41)
         for name, time in FINDERS.items():
-            seconds, row = measured(finder_for(max(hits, USUAL_HITS), time), events)
-            times[name].append(seconds)
-            print(f"| {hits:,} | {name} | {row} |", flush=True)
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    axes = figure.add_subplot(xscale="log", yscale="log", xlabel="background hits", ylabel="CPU seconds an event")
-    for name, seconds_by_size in times.items():
-        axes.plot(arguments.hits, seconds_by_size, "o-", label=name)
-    axes.legend(frameon=False)
-    figure.savefig(arguments.output)
+            if time or hits <= MOST_UNTIMED:
+                times[name][hits], row = measured(finder_for(max(hits, USUAL_HITS), time), events)
+                print(f"| {hits:,} | {name} | {row} |", flush=True)
+    plot(times, arguments.output)
 
 
 if __name__ == "__main__":
