@@ -142,7 +142,9 @@ def test_a_full_disk_costs_no_finished_event(finder, events, tmp_path, start_run
 def test_events_in_memory_resume_only_with_the_same_values(finder, events, tmp_path, monkeypatch):
     held, output = list(read(events)), tmp_path / "tracks.parquet"
     with monkeypatch.context() as patch:
-        patch.setattr("hitsieve.batch.run.write_parts", lambda *_: (tmp_path / "absent").read_text())
+        patch.setattr(
+            "hitsieve.batch.run.write_parts", lambda parts, _: (list(parts), (tmp_path / "absent").read_text())
+        )
         with pytest.raises(InputError, match="cannot be written"):
             run_finder(finder, held, output)
     held[5].hits.z = held[5].hits.z + 1

@@ -8,8 +8,7 @@ import glob
 import json
 import os
 import struct
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedRandom
 from itertools import islice
@@ -18,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
+from isal.isal_zlib import crc32
 
 from hitsieve.batch.outcome import Outcome
 from hitsieve.data import Tracks
@@ -56,17 +56,17 @@ class Journal:
             if remaining < 0 or not size:
                 return
             record = self._file.read(size)
-            if verify and zlib.crc32(record) != checksum:
+            if verify and crc32(record) != checksum:
                 return
             yield record
 
     def _write(self, head: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
         record = b"".join([json.dumps(head).encode(), b"\n", *(np.ascontiguousarray(array).data for array in arrays)])
-        self._file.write(_FRAME.pack(len(record), zlib.crc32(record)))
+        self._file.write(_FRAME.pack(len(record), crc32(record)))
         self._file.write(record)
         self._file.flush()
 
-    def append(self, outcome: Outcome) -> None:
+    def _append(self, outcome: Outcome) -> None:
         tracks, names, arrays = outcome.tracks, [], []
         if tracks is not None:
             names = list(tracks.columns)
@@ -74,6 +74,11 @@ class Journal:
         layout = [(array.dtype.str, len(array)) for array in arrays]
         self._write({"stats": outcome.stats, "columns": names, "layout": layout}, arrays)
         self.events += 1
+
+    def keeping(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            self._append(outcome)
+            yield outcome
 
     def __iter__(self) -> Iterator[Outcome]:
         for record in islice(self._records(verify=False), 1, None):

@@ -2,12 +2,11 @@
 
 import json
 import sys
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from hitsieve.batch.journal import journal_for
 from hitsieve.batch.mapping import ordered_map, thread_count
@@ -32,13 +31,15 @@ class Summary:
     tracks: int = 0
     errors: list[str] = field(default_factory=list)
 
-    def add(self, stats: Mapping[str, Any]) -> None:
-        if "error" in stats:
-            self.errors.append(stats["error"])
-        else:
-            self.events += 1
-            self.hits += stats["hits"]
-            self.tracks += stats["tracks"]
+    def counted(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            if "error" in outcome.stats:
+                self.errors.append(outcome.stats["error"])
+            else:
+                self.events += 1
+                self.hits += outcome.stats["hits"]
+                self.tracks += outcome.stats["tracks"]
+            yield outcome
 
     def __str__(self) -> str:
         where = "" if self.output is None else f", written to {self.output}"
@@ -60,9 +61,7 @@ def find_in_memory(
 ) -> Tracks:
     summary = Summary()
     with closing(_outcomes(finder, sources, 0, threads, scheduler, as_submission=False)) as running:
-        outcomes = list(running)
-    for outcome in outcomes:
-        summary.add(outcome.stats)
+        outcomes = list(summary.counted(running))
     _require_a_good_event(summary)
     _write_stats(outcomes, stats)
     tracks = Tracks.concatenate(list(_tracks(outcomes)))
@@ -81,19 +80,19 @@ def find_to_file(
     scheduler: str | None,
     stats: Path | None,
 ) -> Summary:
-    """Write the tracks of all events, resuming an interrupted run that had the same finder and inputs."""
+    """Write the tracks of all events, resuming an interrupted run that had the same finder and inputs.
+
+    They are written while later events are found, to a file that takes the output's place when it is whole.
+    """
     summary = Summary(output)
     with journal_for(output, {"model or settings": finder.fingerprint, "inputs": inputs_fingerprint}) as journal:
         if journal.events:
             print(f"hitsieve: resuming after {journal.events:,} finished events", file=sys.stderr)
-        for outcome in journal:
-            summary.add(outcome.stats)
         with closing(_outcomes(finder, sources, journal.events, threads, scheduler, is_submission(output))) as running:
-            for outcome in running:
-                journal.append(outcome)
-                summary.add(outcome.stats)
+            parts = _tracks(summary.counted(chain(journal, journal.keeping(running))))
+            if (first := next(parts, None)) is not None:
+                write_parts(chain([first], parts), output)
         if summary.events:
-            write_parts(_tracks(journal), output)
             _write_stats(journal, stats)
     _require_a_good_event(summary)
     if summary.errors:
