@@ -19,13 +19,13 @@ import hitsieve
 from hitsieve.batch.mapping import usable_cores
 from hitsieve.data import Hits, Tracks
 from hitsieve.hough import reference
-from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import quantise
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.measuring import measure
 from hitsieve.hough.model import Model
 from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.votes import fast_vote, fired_cells
 from hitsieve.presets import load_model
 from hitsieve.support.errors import InputError
 

@@ -11,11 +11,11 @@ import numba
 import numpy as np
 
 import hitsieve
-from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import MAX_VOTERS, TURN_STEP, cell_count
 from hitsieve.hough.lanes import LANES, load, spread, store
 from hitsieve.hough.measuring import measure
 from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.votes import fast_vote, fired_cells
 from hitsieve.presets import load_model
 
 

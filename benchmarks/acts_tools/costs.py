@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import perf_counter
@@ -69,10 +70,10 @@ def split_event_speedup(events: Path, model: Path, rounds: int) -> tuple[float, 
 
     Also return the machine's limit on that, which is the gain when each thread has a whole event to itself.
     """
+
     import hitsieve
     from hitsieve.hough.finder import HoughFinder
     from hitsieve.presets import load_model
-    from hitsieve.support.team import Team
 
     finder, hits = HoughFinder(load_model(model)), next(hitsieve.read(events, truth=False)).hits
 
@@ -81,7 +82,8 @@ def split_event_speedup(events: Path, model: Path, rounds: int) -> tuple[float, 
         work()
         return perf_counter() - start
 
-    ways = lambda: finder(hits), lambda: finder(hits, 2), lambda: Team(2).between(range(3), lambda *_: finder(hits))
-    tries = [[seconds(way) for way in ways] for _ in range(max(rounds * _SPLIT_HITS // len(hits), 3))]
+    with ThreadPoolExecutor(2) as pool:
+        ways = lambda: finder(hits), lambda: finder(hits, 2), lambda: list(pool.map(finder, [hits, hits]))
+        tries = [[seconds(way) for way in ways] for _ in range(max(rounds * _SPLIT_HITS // len(hits), 3))]
     split, apart = (statistics.median(times[0] / times[way] for times in tries) for way in (1, 2))
     return split, 2 * apart

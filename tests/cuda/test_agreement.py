@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hitsieve.hough.backend import ReferenceVote, fired_cells
 from hitsieve.hough.finder import HoughFinder
+from hitsieve.hough.votes import ReferenceVote, fired_cells
 
 
 def test_fires_the_reference_cells(case, grid_of):

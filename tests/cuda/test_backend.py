@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import hitsieve
 from hitsieve.data import Tracks
-from hitsieve.hough.backend import ReferenceVote, fired_cells
 from hitsieve.hough.cells import MAX_MISSES, MAX_U_SPAN
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.layers import U
+from hitsieve.hough.votes import ReferenceVote, fired_cells
 from hitsieve.support.errors import InputError
 
 

@@ -32,7 +32,7 @@ pt = [0.4, 2]
 
 [event]
 tracks = 500
-noise = 25_000
+noise = 50_000
 """
 
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import hitsieve
 from hitsieve.hough import reference
-from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import MAX_U_SPAN, V_SPAN, quantise
 from hitsieve.hough.grid import ANY_TIME, collect
 from hitsieve.hough.layers import T, U, V, wrapped
 from hitsieve.hough.measuring import azimuth, measure
 from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.votes import fast_vote, fired_cells
 
 
 def fired_both_ways(model, cells, hits):

@@ -15,7 +15,7 @@ _UNITS = {0.1: "cm", 0.001: "m", 1000.0: "micrometres"}
 def admit(layers: Layers, hits: Hits, measured: Measured) -> dict[str, int]:
     """Return how many hits are ignored, and why."""
     layer_of_hit = measured.layer
-    unknown, elsewhere = (int(np.count_nonzero(layer_of_hit == why)) for why in (UNKNOWN, ELSEWHERE))
+    unknown, elsewhere = measured.strays.sum(0).tolist()
     if unknown > _MISPLACED * len(hits):
         row = np.argmax(layer_of_hit == UNKNOWN)
         raise InputError(

@@ -11,19 +11,20 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_jitable, register_model
+from numba.extending import infer_getattr, lower_getattr_generic, models, register_jitable, register_model
 
 from hitsieve.support.jit import cached
 
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
+intrinsic: Any = extending.intrinsic  # callers leave out its first argument, which mypy cannot know
 
 
 class _Address(types.Type):
@@ -70,7 +71,7 @@ def _address_of(_: Any, value: Any) -> Any:
 
 # Numba compiles a function anew for each width of integer.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-by_address: Callable[[Value], Value] = _address_of  # type: ignore[assignment]
+by_address: Callable[[Value], Value] = _address_of
 
 
 def _without_sign(index: Any) -> Any:
@@ -125,6 +126,7 @@ def _compiler(*attributes: str) -> type:
 
 # Loops here run two to twenty times. `optsize` keeps LLVM from unrolling and vectorising each into pages of code.
 _ENTRY, _INLINED, _CALLED = _compiler(), _compiler("optsize"), _compiler("optsize", "noinline")
+_LOOPING = _compiler("noinline")
 
 
 def entry(function: Function) -> Function:
@@ -140,3 +142,8 @@ def inlined(function: Function) -> Function:
 def called(function: Function) -> Function:
     """The same for a function that is large, or seldom run, and is better compiled once."""
     return register_jitable(error_model="numpy", _nrt=False, forceinline=False, pipeline_class=_CALLED)(function)
+
+
+def looping(function: Function) -> Function:
+    """The same for a function with long loops, which LLVM may unroll and vectorise."""
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=False, pipeline_class=_LOOPING)(function)

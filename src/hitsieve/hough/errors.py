@@ -6,7 +6,8 @@ Uncertainties change smoothly from sector to sector, and that trend is carried o
 
 import numpy as np
 
-from hitsieve.hough.fit import FIRST_LANE, Fit, derivatives, sector_of
+from hitsieve.hough.calling import inlined
+from hitsieve.hough.fit import FIRST_LANE, Fit, derivatives
 from hitsieve.hough.layers import U
 
 _MAX_TREND = 0.3  # in the log of an uncertainty, from a sector's middle to its edge
@@ -21,20 +22,27 @@ def _typical_errors(fit: Fit, sector: int, cylindrical: bool) -> np.ndarray:
     return np.sqrt(abs(np.linalg.inv(information + 0.25 * np.eye(len(design))).diagonal())) / fit.scale[sector]
 
 
-class ErrorScale:
-    def __init__(self, fit: Fit, cylindrical: bool) -> None:
-        self.fit, self.middle = fit, (fit.low + fit.high) / 2
-        log_errors = np.full(fit.low.shape, np.nan)
-        for sector in np.flatnonzero(fit.slot_count).tolist():
-            log_errors[sector] = np.log(_typical_errors(fit, sector, cylindrical))
-        log_errors, middle = log_errors.reshape(*fit.splits, -1), self.middle.reshape(*fit.splits, -1)
-        self.trend = np.zeros((*fit.low.shape, len(fit.splits)))  # [sector, along, parameter]
-        for along in np.flatnonzero(fit.splits > 2):
-            slope = np.gradient(log_errors, axis=along) / np.gradient(middle[..., along, None], axis=along)
-            self.trend[:, along] = np.nan_to_num(slope).reshape(fit.low.shape)
+def trend_of(fit: Fit, cylindrical: bool) -> np.ndarray:
+    """Return [sector, along, parameter]: how the log of an uncertainty changes along each parameter."""
+    log_errors, trend = np.full(fit.low.shape, np.nan), np.zeros((*fit.low.shape, len(fit.splits)))
+    for sector in np.flatnonzero(fit.slot_count).tolist():
+        log_errors[sector] = np.log(_typical_errors(fit, sector, cylindrical))
+    log_errors, middle = log_errors.reshape(*fit.splits, -1), ((fit.low + fit.high) / 2).reshape(*fit.splits, -1)
+    for along in np.flatnonzero(fit.splits > 2):
+        slope = np.gradient(log_errors, axis=along) / np.gradient(middle[..., along, None], axis=along)
+        trend[:, along] = np.nan_to_num(slope).reshape(fit.low.shape)
+    return trend
 
-    def __call__(self, parameters: np.ndarray, errors: np.ndarray, chi2: np.ndarray, ndf: np.ndarray) -> np.ndarray:
-        sector, tails = sector_of(self.fit, parameters), self.fit.tails
-        trend = np.einsum("ta,tap->tp", parameters - self.middle[sector], self.trend[sector])
-        scatter = np.sqrt((tails + chi2) / (tails + np.maximum(ndf, 0) - 1))
-        return errors * np.exp(trend.clip(-_MAX_TREND, _MAX_TREND)) * scatter[:, None]
+
+@inlined
+def place_factor(fit: Fit, trend: np.ndarray, sector: int, parameters: np.ndarray, parameter: int) -> float:
+    change = 0.0
+    for along in range(len(fit.splits)):
+        middle = (fit.low[sector, along] + fit.high[sector, along]) / 2
+        change += (parameters[along] - middle) * trend[sector, along, parameter]
+    return np.exp(min(max(change, -_MAX_TREND), _MAX_TREND))
+
+
+@inlined
+def scatter_factor(fit: Fit, chi2: float, ndf: int) -> float:
+    return np.sqrt((fit.tails + chi2) / (fit.tails + max(ndf, 0) - 1))

@@ -1,6 +1,5 @@
 """Why a particle was lost. This reads truth, so the finder never calls it."""
 
-from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,12 +54,11 @@ class Inquest:
     @cached_property
     def _candidates(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pass, its candidates' scores, and their hits as rows of the event or -1."""
-        found = []
-        for outcome in self.finder.run(self.event.hits, Stopwatch(), Counter()):
-            candidates = outcome.candidates
-            used = np.arange(candidates.hits.shape[1]) < candidates.layer_count[:, None]
-            rows = outcome.grid.row[np.where(used, candidates.hits, 0)].astype(np.int64)
-            found.append((candidates.score, np.where(used, rows, -1)))
+        found, measured = [], measure(self.model.layers, self.model.coordinates, self.event.hits)
+        for row_of_hit, (candidates, listed, *_) in self.finder.run(measured, Stopwatch()):
+            used = np.arange(candidates.hits.shape[1]) < candidates.layer_count[listed, None]
+            rows = row_of_hit[np.where(used, candidates.hits[listed], 0)].astype(np.int64)
+            found.append((candidates.score[listed], np.where(used, rows, -1)))
         return found
 
     def _values(self, particle_id: int, family: Family) -> tuple[np.ndarray, str]:

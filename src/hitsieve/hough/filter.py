@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.hough.calling import called, inlined
+from hitsieve.hough.fetching import aligned
 from hitsieve.hough.fit import FIRST_LANE, MAX_PARAMETERS, Fit
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import LANES
@@ -42,17 +43,17 @@ class Filter(NamedTuple):
     def sized_for(cls, fit: Fit) -> "Filter":
         lanes, powers = fit.mean.shape[2], fit.powers.astype(np.int64)
         less = powers - np.eye(powers.shape[1], dtype=np.int64)[:, None]
-        mean, variance, slope, slack = np.zeros((4, lanes))
+        mean, variance, slope, slack = aligned((4, lanes))
         return cls(
             mean,
             variance,
             slope,
             slack,
-            rows=np.zeros((lanes + MAX_PARAMETERS, lanes)),
-            weights=np.zeros(max(lanes + MAX_PARAMETERS, len(powers))),
-            pulls=np.zeros(3),
-            scaled=np.zeros(MAX_PARAMETERS),
-            terms=np.ones(len(powers)),
+            rows=aligned((lanes + MAX_PARAMETERS, lanes)),
+            weights=aligned(max(lanes + MAX_PARAMETERS, len(powers))),
+            pulls=aligned(3),
+            scaled=aligned(MAX_PARAMETERS),
+            terms=aligned(len(powers)),
             lowered=(less[:, :, None] == powers).all(-1).argmax(-1).astype(np.uint32),
             raised=powers.argmax(1).astype(np.uint32),
         )
@@ -85,7 +86,7 @@ def set_terms(fit: Fit, sector: int, point: np.ndarray, count: int, state: Filte
     for parameter in range(len(centre)):
         offset = (point[parameter] - centre[parameter]) * scale[parameter]
         scaled[parameter] = min(max(offset, -_EXTRAPOLATION), _EXTRAPOLATION)
-    lowered, raised = state.lowered, state.raised
+    lowered, raised, terms[0] = state.lowered, state.raised, 1.0
     for term in range(count - 1):
         terms[term + 1] = terms[lowered[raised[term + 1], term + 1]] * scaled[raised[term + 1]]
 

@@ -1,42 +1,27 @@
 """Finding one event's tracks with a Model."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hitsieve.data import Found, Hits, Tracks
+from hitsieve.data import Found, Hits
 from hitsieve.hough.admission import admit
-from hitsieve.hough.backend import CpuPass
+from hitsieve.hough.backend import CpuPass, Sieved
 from hitsieve.hough.cuda import require_gpu
-from hitsieve.hough.errors import ErrorScale
-from hitsieve.hough.grid import Grid
-from hitsieve.hough.measuring import measure
-from hitsieve.hough.model import Family, Model
-from hitsieve.hough.parameters import derived_columns
+from hitsieve.hough.measuring import Measured, measure
+from hitsieve.hough.model import Model
 from hitsieve.hough.resolve import withdraw
-from hitsieve.hough.sieve import Candidates
+from hitsieve.hough.results import Chosen, Reporter
 from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.team import ALONE, Team, team_of
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
-from hitsieve.support.team import ALONE, Team
 
 BACKENDS = ("cpu", "cuda", "reference")
 # Once glibc has seen a block this large freed, it keeps smaller ones for the next event. Fresh pages cost a tenth more.
 _KEPT_BYTES = 31 << 20
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What one pass saw and did."""
-
-    grid: Grid
-    candidates: Candidates
-    accepted: Candidates
-    rows: np.ndarray  # in the event, of the accepted tracks' hits
 
 
 class HoughFinder:
@@ -63,45 +48,31 @@ class HoughFinder:
         return [CpuPass(stage, literal=self.backend == "reference") for stage in self.model.stages]
 
     @cached_property
-    def _errors(self) -> dict[str, ErrorScale]:
-        return {family.name: ErrorScale(family.fit, self.model.layers.cylindrical) for family in self.model.families}
+    def _reporter(self) -> Reporter:
+        return Reporter(self.model)
 
-    def run(self, hits: Hits, watch: Stopwatch, counts: Counter, team: Team = ALONE) -> Iterator[Outcome]:
-        """Run each pass on the hits that the earlier ones left."""
-        layers = self.model.layers
-        measured = measure(layers, self.model.coordinates, hits, team)
-        counts.update(admit(layers, hits, measured))
+    def run(self, measured: Measured, watch: Stopwatch, team: Team = ALONE) -> Iterator[tuple[np.ndarray, Sieved]]:
+        """Run each pass on the hits that the earlier ones left. Yield its hits' rows in the event, and its result."""
         for sieve in self.passes:
-            grid = build_grid(layers, measured, team)
+            grid = build_grid(self.model.layers, measured, team)
             watch.lap("sort")
             sieved = sieve(grid, team, watch)
-            counts.update(sieved.counts)
-            yield Outcome(grid, sieved.candidates, sieved.accepted, withdraw(sieved.accepted, grid, measured))
+            if sieve is not self.passes[-1]:
+                withdraw(sieved.candidates, sieved.accepted, grid.row, measured)
+            yield grid.row, sieved
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
         self(hits.take(np.zeros(0, np.int64)))
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch, counts = Stopwatch(), Counter[str]()
-        outcomes = zip(self.model.passes, self.run(hits, watch, counts, Team(threads)), strict=True)
-        parts = [self._tracks(hits, self.model.families[each.family], outcome) for each, outcome in outcomes]
-        joined = parts[0] if len(parts) == 1 else Tracks.concatenate(parts)
-        tracks = Tracks.of_event(hits.event_id, joined.offsets, joined.hit_ids, derived_columns(joined.columns))
+        watch, layers, parts = Stopwatch(), self.model.layers, []
+        with team_of(threads) as team:
+            measured = measure(layers, self.model.coordinates, hits, team)
+            counts = admit(layers, hits, measured)
+            for rows, sieved in self.run(measured, watch, team):
+                parts.append(Chosen(sieved.candidates, sieved.accepted, rows))
+                counts |= {name: counts.get(name, 0) + count for name, count in sieved.counts.items()}
+            tracks = self._reporter(hits.event_id, measured.hit_id, parts, team)
         watch.lap("resolve")
-        return Found(tracks, watch.stages, dict(counts))
-
-    def _tracks(self, hits: Hits, family: Family, outcome: Outcome) -> Tracks:
-        accepted, fit = outcome.accepted, family.fit
-        ndf = accepted.layer_count * fit.dimensions - len(family.parameters)
-        errors = self._errors[family.name](accepted.parameters, accepted.errors, accepted.chi2, ndf)
-        columns, none = {"chi2": accepted.chi2, "ndf": ndf}, np.zeros(len(ndf))
-        for name in dict.fromkeys(name for each in self.model.families for name in (*each.parameters, *each.fixed)):
-            if name in family.parameters:
-                index = family.parameters.index(name)
-                value, error = accepted.parameters[:, index].copy(), errors[:, index]
-            else:
-                value, error = none + family.fixed.get(name, 0.0), none
-            columns |= {name: value, f"{name}_err": error}
-        offsets = np.concatenate([[0], accepted.hit_count.cumsum()])
-        return Tracks.of_event(hits.event_id, offsets, hits.hit_id[outcome.rows], columns)
+        return Found(tracks, watch.stages, counts)

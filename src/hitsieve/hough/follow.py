@@ -11,6 +11,7 @@ import numpy as np
 
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import bin_of
+from hitsieve.hough.fetching import aligned
 from hitsieve.hough.filter import (
     Filter,
     accept,
@@ -51,8 +52,8 @@ class Track(NamedTuple):
     @classmethod
     def sized_for(cls, fit: Fit) -> "Track":
         slots = fit.slot_layer.shape[1]
-        hits, alone = np.zeros(most_hits(fit), np.uint32), np.zeros(slots, bool)
-        return cls(hits, alone, *np.zeros((2, MAX_PARAMETERS)), *np.zeros((2, slots)))
+        hits, alone = aligned(most_hits(fit), np.uint32), aligned(slots, bool)
+        return cls(hits, alone, *aligned((2, MAX_PARAMETERS)), *aligned((2, slots)))
 
 
 @inlined

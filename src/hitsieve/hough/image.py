@@ -5,66 +5,77 @@ folded in eight: bit b of byte k stands for the bin k + b * turns / 8. So a shif
 runs on past its eighth for as far as the layer's voters shift it.
 """
 
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import entry, inlined, signed
+from hitsieve.hough.calling import by_address, entry, inlined, looping, signed
 from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, Cells, bin_of, slice_of
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import BYTES, load, or_word, spread, store
 from hitsieve.hough.layers import T, U, V
-from hitsieve.support.team import Team
+from hitsieve.hough.team import Team, share
 
-_BYTES_PER_HIT = 40  # of the image, that take as long to draw as a hit does
 _WORD = 8  # bytes that a hit can set at once; as many at the start of each line are not read
 
 
 class Layout(NamedTuple):
-    """Where an array's lines lie in an image. Shifts count from each row's pivot, which keeps the lines short."""
+    """Where an array's lines lie in an image. Shifts count from each row's pivot, which keeps the lines short.
+
+    A *run* is the voters of one layer in consecutive slices that have the same limits.
+    """
 
     start: np.ndarray  # [layer + 1], in bytes
     pitch: np.ndarray  # [layer]: a line's bytes, or 0 if it never votes
     origin: np.ndarray  # the shift at a line's first byte
     drawn: np.ndarray  # [layer, (u, v)]: the bins that a bit of the image covers; no voter has fewer
     times: np.ndarray  # [layer, (first, stop)]: the bins of t that its voters use, which alone have lines
-    first: np.ndarray  # [slice, voter]: the byte of a line at which its least shift lies
-    size: np.ndarray  # and how many it reads from there
+    new: np.ndarray  # [slice]: a bit for each voter that starts a run
+    first: np.ndarray  # [slice, voter]: the byte of a line at which its run's least shift lies
+    size: np.ndarray  # and how many the run reads from there
     pivot: np.ndarray  # [row]
     shift: np.ndarray  # [row, voter], from that least one
 
+    @classmethod
+    def empty(cls, layers: int = 0, slices: int = 0, rows: int = 0) -> "Layout":
+        return cls(
+            start=np.zeros(layers + 1, np.int64),
+            pitch=np.zeros(layers, np.int64),
+            origin=np.zeros(layers, np.int64),
+            drawn=np.ones((layers, T), np.int64),
+            times=np.zeros((layers, 2), np.int64),
+            new=np.zeros(slices, np.uint8),
+            first=np.zeros((slices, MAX_VOTERS), np.int32),
+            size=np.zeros((slices, MAX_VOTERS), np.int32),
+            pivot=np.zeros(rows, np.int32),
+            shift=np.zeros((rows, MAX_VOTERS), np.uint16),
+        )
+
 
 def layout_of(cells: Cells) -> Layout:
-    def signed_shift(bins: np.ndarray) -> np.ndarray:
-        return (bins + cells.turns // 2) % cells.turns - cells.turns // 2
-
-    voting, starts = np.arange(MAX_VOTERS) < cells.voter_count[:, None], cells.first_row[:-1]
-    shift = signed_shift(cells.shift.astype(np.int32))
-    shift = np.where(voting[slice_of(cells, np.arange(len(shift)))], shift, shift[:, :1])
+    layout, starts = Layout.empty(len(cells.bins), len(cells.sector), len(cells.shift)), cells.first_row[:-1]
+    voting, slices = np.arange(MAX_VOTERS) < cells.voter_count[:, None], slice_of(cells, np.arange(len(cells.shift)))
+    shift = (cells.shift.astype(np.int32) + cells.turns // 2) % cells.turns - cells.turns // 2
+    shift = np.where(voting[slices], shift, shift[:, :1])
     pivot = (shift.min(1) + shift.max(1)) // 2
     shift -= pivot[:, None]
-    least, spans = np.minimum.reduceat(shift, starts), cells.high[..., :T].astype(np.int32) - cells.low[..., :T] + 1
-    size = np.maximum.reduceat(shift, starts) - least + spans[..., U] - 1 + cells.turns // 8
-    origin, pitch, drawn = *np.zeros((2, len(cells.bins)), np.int64), np.ones((len(cells.bins), T), np.int64)
-    times = np.zeros((len(cells.bins), 2), np.int64)
+    least, most = np.minimum.reduceat(shift, starts), np.maximum.reduceat(shift, starts)
     for layer in np.unique(cells.layer[voting]):
-        own = voting & (cells.layer == layer)
-        origin[layer], drawn[layer] = least[own].min() - _WORD, np.minimum(spans[own].min(0), [_WORD, np.inf])
-        pitch[layer] = (least + size)[own].max() - origin[layer]
-        times[layer] = cells.low[..., T][own].min(), cells.high[..., T][own].max() + 1
-    blocks = -(-pitch * cells.bins[:, V] * (times[:, 1] - times[:, 0]) // BYTES) + 1
-    return Layout(
-        np.concatenate([[0], blocks.cumsum()]) * BYTES,
-        pitch,
-        origin,
-        drawn,
-        times,
-        (least - origin[cells.layer]).astype(np.int32),
-        size.astype(np.int32),
-        pivot % cells.turns,
-        (shift - np.repeat(least, np.diff(cells.first_row), 0)).astype(np.uint16),
-    )
+        own = np.nonzero(voting & (cells.layer == layer))
+        low, high = cells.low[own].astype(np.int32), cells.high[own].astype(np.int32)
+        begins = np.r_[True, (np.diff(low, axis=0) | np.diff(high, axis=0)).any(1) | (np.diff(own[0]) != 1)]
+        firsts, run, spans = np.flatnonzero(begins), begins.cumsum() - 1, (high - low + 1)[:, :T]
+        least[own] = lowest = np.minimum.reduceat(least[own], firsts)[run]
+        size = np.maximum.reduceat(most[own], firsts)[run] - lowest + spans[:, U] - 1 + cells.turns // 8
+        layout.origin[layer] = origin = lowest.min() - _WORD
+        layout.first[own], layout.size[own] = lowest - origin, size
+        layout.new[own[0]] |= (begins << own[1]).astype(np.uint8)
+        layout.pitch[layer], layout.drawn[layer] = (lowest + size).max() - origin, spans.min(0).clip(1, [_WORD, 2**15])
+        layout.times[layer] = low[:, T].min(), high[:, T].max() + 1
+    lines = cells.bins[:, V] * (layout.times[:, 1] - layout.times[:, 0])
+    layout.start[1:] = (-(-layout.pitch * lines // BYTES) + 1).cumsum() * BYTES
+    layout.pivot[:], layout.shift[:] = pivot % cells.turns, (shift - least[slices]) * voting[slices]
+    return layout
 
 
 @inlined
@@ -86,41 +97,41 @@ def widen(line: np.ndarray, start: int, size: int, step: int, covered: int, want
             store(line, start + byte, any_of(line, starts, byte))
 
 
-@entry
-def _draw(cells: Cells, layout: Layout, grid: Grid, layers: tuple[int, int], image: np.ndarray) -> None:
+@looping
+def _draw_layer(layer: int, member: int, cells: Cells, layout: Layout, grid: Grid, image: np.ndarray) -> None:
+    start, pitch, width = layout.start[layer], layout.pitch[layer], layout.drawn[layer, U]
+    if not pitch:
+        return
     eighth, points = cells.turns // 8, grid.points
-    for layer in range(layers[0], layers[1]):
-        start, pitch, width = layout.start[layer], layout.pitch[layer], layout.drawn[layer, U]
-        if not pitch:
+    origin, scale, bins = cells.origin[layer], cells.scale[layer], cells.bins[layer]
+    earliest, times = layout.times[layer, 0], layout.times[layer, 1] - layout.times[layer, 0]
+    size, turned = pitch * bins[V] * times, -(layout.origin[layer] + width - 1) % cells.turns
+    ones = 0x0101010101010101 >> 8 * (_WORD - width)
+    for byte in range(start, start + size, BYTES):
+        store(image, byte, spread(0))
+    for hit in range(grid.box_start[grid.first_box[layer]], grid.box_start[grid.first_box[layer + 1]]):
+        time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest
+        if not 0 <= time < times:
             continue
-        origin, scale, bins = cells.origin[layer], cells.scale[layer], cells.bins[layer]
-        earliest, times = layout.times[layer, 0], layout.times[layer, 1] - layout.times[layer, 0]
-        size, turned = pitch * bins[V] * times, -(layout.origin[layer] + width - 1) % cells.turns
-        ones = 0x0101010101010101 >> 8 * (_WORD - width)
-        for byte in range(start, start + size, BYTES):
-            store(image, byte, spread(0))
-        for hit in range(grid.box_start[grid.first_box[layer]], grid.box_start[grid.first_box[layer + 1]]):
-            time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest
-            if not 0 <= time < times:
-                continue
-            line = start + (time * bins[V] + bin_of(points[hit, V], origin[V], scale[V], bins[V])) * pitch
-            u = bin_of(points[hit, U], origin[U], scale[U], bins[U]) + turned
-            bit = signed(np.uint32(u) // np.uint32(eighth))
-            byte = u - bit * eighth
-            while byte < pitch:
-                or_word(image, line + byte, ones << (bit & 7))
-                byte, bit = byte + eighth, bit - 1
-        widen(image, start, size, pitch, 1, layout.drawn[layer, V])
+        line = start + (time * bins[V] + bin_of(points[hit, V], origin[V], scale[V], bins[V])) * pitch
+        u = bin_of(points[hit, U], origin[U], scale[U], bins[U]) + turned
+        bit = signed(np.uint32(u) // np.uint32(eighth))
+        byte = u - bit * eighth
+        while byte < pitch:
+            or_word(image, line + byte, ones << (bit & 7))
+            byte, bit = byte + eighth, bit - 1
+    widen(image, start, size, pitch, 1, layout.drawn[layer, V])
 
 
-def aligned(*shape: int) -> np.ndarray:
-    size = prod(shape)
-    spare = np.empty(size + BYTES, np.uint8)
-    return spare[-spare.ctypes.data % BYTES :][:size].reshape(shape)
+@entry
+def _draw(team: Team, cells: Cells, layout: Layout, grid: Grid, spare: np.ndarray) -> int:
+    """Draw from the first cache line in `spare` on. Return where that is."""
+    skipped = -signed(spare.ctypes.data) % BYTES
+    shared = by_address(cells), by_address(layout), by_address(grid), spare[skipped:]
+    share(team, _draw_layer, len(layout.pitch), shared)
+    return skipped
 
 
 def draw(cells: Cells, layout: Layout, grid: Grid, team: Team) -> np.ndarray:
-    image = aligned(layout.start[-1] + MAX_U_SPAN)
-    costs = np.diff(layout.start) + _BYTES_PER_HIT * np.diff(grid.box_start[grid.first_box]) * (layout.pitch > 0)
-    team.between(team.shares(costs), lambda first, stop: _draw(cells, layout, grid, (first, stop), image))
-    return image
+    spare = np.empty(layout.start[-1] + MAX_U_SPAN + BYTES, np.uint8)
+    return spare[_draw(team, cells, layout, grid, spare) :]

@@ -9,14 +9,15 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
+
+from hitsieve.hough.calling import intrinsic
 
 LANES = 8
 BYTES = 8 * LANES
 NEAR_AT_ONCE = 8
-intrinsic: Any = extending.intrinsic  # callers leave out its first argument, which mypy cannot know
 
 
 class _Lanes(types.Type):
@@ -100,6 +101,17 @@ def within_one(_: Any, floats: Any) -> Any:
         return builder.icmp_signed("==", builder.bitcast(inside, ir.IntType(LANES)), ir.IntType(LANES)(-1))
 
     return types.boolean(_FLOATS), build
+
+
+@intrinsic
+def count_below(_: Any, words: Any, limit: Any) -> Any:
+    """Return how many of eight integers are less than `limit`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        below = builder.icmp_signed("<", values[0], _spread(builder, values[1]))
+        return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(LANES)), _WORD))
+
+    return types.int64(_WORDS, types.int64), build
 
 
 @intrinsic

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.data import Hits
-from hitsieve.hough.calling import entry, inlined
+from hitsieve.hough.calling import by_address, entry, inlined, looping
 from hitsieve.hough.layers import DEPTH, Coordinates, Layers, T, U, V
+from hitsieve.hough.team import ALONE, Team, share
 from hitsieve.support.jit import helper
-from hitsieve.support.team import ALONE, Team
 
 UNKNOWN, ELSEWHERE, BEYOND = -1, -2, -3  # in place of a layer: why a hit is not used
+_PIECES, _LEAST_PIECE = 32, 2048  # for threads, and their rows
 
 
 class Measured(NamedTuple):
@@ -18,12 +19,19 @@ class Measured(NamedTuple):
     layer: np.ndarray  # or the reason why the hit has none
     hit_id: np.ndarray
     sizes: np.ndarray  # [hit, (u, v)]: of clusters, 0 where unknown. It has no rows if they are not used
-    counts: np.ndarray  # [layer]: the hits that are in use
+    counts: np.ndarray  # [piece, layer]: the hits that are in use
+    strays: np.ndarray  # [piece, (UNKNOWN, ELSEWHERE)]
 
     def take(self, rows: np.ndarray) -> "Measured":
         layer, sizes = self.layer[rows], self.sizes[rows] if len(self.sizes) else self.sizes
-        counts = np.bincount(layer[layer >= 0], minlength=len(self.counts))
-        return Measured(self.points[rows], layer, _read_only(self.hit_id[rows]), sizes, counts)
+        counts = np.bincount(layer[layer >= 0], minlength=self.counts.shape[1])[None]
+        return Measured(self.points[rows], layer, _read_only(self.hit_id[rows]), sizes, counts, self.strays[:0])
+
+
+@inlined
+def piece_size(measured: Measured) -> int:
+    """Return how many rows each of the pieces has, but for the last."""
+    return len(measured.layer) // len(measured.counts) + 1
 
 
 class _Raw(NamedTuple):
@@ -69,9 +77,10 @@ def _layer_of(layers: Layers, volume: int, number: int) -> int:
 
 
 @inlined
-def _measure_run(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, measured: Measured) -> int:
-    """Measure consecutive hits of one layer, in vector registers. Return how many of them are in use."""
-    barrel, middle, lean, count = layers.barrel[layer], layers.middle[layer], layers.lean[layer], 0
+def _measure_run(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, measured: Measured) -> tuple:
+    """Measure consecutive hits of one layer, in vector registers. Return how many are in use, and elsewhere."""
+    barrel, middle, lean = layers.barrel[layer], layers.middle[layer], layers.lean[layer]
+    count = elsewhere = 0
     low, high, flat = layers.accepted_low[layer], layers.accepted_high[layer], measured.points[0]
     least, most = (low[U], low[V], low[T], low[DEPTH]), (high[U], high[V], high[T], high[DEPTH])
     has_v, has_t = layers.dimensions > V, layers.dimensions > T
@@ -86,12 +95,14 @@ def _measure_run(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, m
         inside = (least[U] <= u) & (u <= most[U]) & (least[V] <= v) & (v <= most[V]) & (least[T] <= t) & (t <= most[T])
         on_surface = (least[DEPTH] <= depth) & (depth <= most[DEPTH])
         measured.layer[hit] = (layer if inside else BEYOND) if on_surface else ELSEWHERE
-        count += inside & on_surface
-    return count
+        count, elsewhere = count + (inside & on_surface), elsewhere + (not on_surface)
+    return count, elsewhere
 
 
-@entry
-def _measure(layers: Layers, raw: _Raw, first: int, stop: int, measured: Measured) -> None:
+@looping
+def _measure_piece(piece: int, member: int, layers: Layers, raw: _Raw, measured: Measured) -> None:
+    first, unknown, elsewhere = piece * piece_size(measured), 0, 0
+    stop = min(first + piece_size(measured), len(measured.layer))
     while first < stop:
         volume, number, end = raw.volume_id[first], raw.layer_id[first], first + 1
         while end < stop and (raw.layer_id[end] ^ number) | (raw.volume_id[end] ^ volume) == 0:
@@ -99,12 +110,21 @@ def _measure(layers: Layers, raw: _Raw, first: int, stop: int, measured: Measure
         layer = _layer_of(layers, volume, number)
         if layer == UNKNOWN:
             for hit in range(first, end):
-                measured.layer[hit] = UNKNOWN
-        elif end == first + 1:  # compiled apart, without the vectors' set-up
-            measured.counts[layer] += _measure_run(layers, raw, layer, first, first + 1, measured)
+                measured.layer[hit], unknown = UNKNOWN, unknown + 1
         else:
-            measured.counts[layer] += _measure_run(layers, raw, layer, first, end, measured)
+            if end == first + 1:  # compiled apart, without the vectors' set-up
+                count, astray = _measure_run(layers, raw, layer, first, first + 1, measured)
+            else:
+                count, astray = _measure_run(layers, raw, layer, first, end, measured)
+            measured.counts[piece, layer] += count
+            elsewhere += astray
         first = end
+    measured.strays[piece, 0], measured.strays[piece, 1] = unknown, elsewhere
+
+
+@entry
+def _measure(team: Team, layers: Layers, raw: _Raw, measured: Measured) -> None:
+    share(team, _measure_piece, len(measured.counts), (by_address(layers), by_address(raw), by_address(measured)))
 
 
 def _read_only(column: np.ndarray) -> np.ndarray:
@@ -116,13 +136,14 @@ def _read_only(column: np.ndarray) -> np.ndarray:
 
 def measure(layers: Layers, coordinates: Coordinates, hits: Hits, team: Team = ALONE) -> Measured:
     raw = _Raw(*map(_read_only, (*coordinates.columns(hits), hits.volume_id, hits.layer_id)))
-    columns = np.empty((len(hits), 4), np.float32), np.empty(len(hits), np.int16), _read_only(hits.hit_id)
-    sizes = coordinates.cluster_sizes(hits)
-
-    def part(first: int, stop: int) -> np.ndarray:
-        counts = np.zeros(len(layers.middle), np.int64)
-        _measure(layers, raw, first, stop, Measured(*columns, sizes, counts))
-        return counts
-
-    edges = [len(hits) * piece // team.size for piece in range(team.size + 1)]
-    return Measured(*columns, sizes, np.sum(team.between(edges, part), 0))
+    pieces = min(len(hits) // _LEAST_PIECE + 1, _PIECES)
+    measured = Measured(
+        points=np.empty((len(hits), 4), np.float32),
+        layer=np.empty(len(hits), np.int16),
+        hit_id=_read_only(hits.hit_id),
+        sizes=coordinates.cluster_sizes(hits),
+        counts=np.zeros((pieces, len(layers.middle)), np.int64),
+        strays=np.empty((pieces, 2), np.int64),
+    )
+    _measure(team, layers, raw, measured)
+    return measured

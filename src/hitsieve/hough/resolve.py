@@ -7,8 +7,8 @@ crowded event accepts weaker candidates than one that is all background.
 import numpy as np
 
 from hitsieve.hough.calling import entry
-from hitsieve.hough.grid import Grid
-from hitsieve.hough.measuring import BEYOND, Measured
+from hitsieve.hough.fetching import fetch_item
+from hitsieve.hough.measuring import BEYOND, Measured, piece_size
 from hitsieve.hough.sieve import Candidates
 
 _LAYERS_PER_SHARED_HIT = 5  # close tracks do share hits, but a short track that does is seldom real
@@ -38,28 +38,35 @@ def _choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: n
     return count
 
 
-def resolve(candidates: Candidates, min_odds: float, hit_count: int) -> Candidates:
-    """Return the accepted candidates, best first, without the overlap hits that a better one took."""
-    chosen = np.empty(len(candidates.score), np.int64)
-    count = _choose(
-        candidates, np.argsort(-candidates.score, kind="stable"), min_odds, np.zeros(hit_count, bool), chosen
-    )
-    return Candidates(*(column.take(chosen[:count], 0) for column in candidates))
+@entry
+def _list(candidates: Candidates, counts: np.ndarray, listed: np.ndarray, doubts: np.ndarray) -> None:
+    room, count = len(candidates.score) // len(counts), 0
+    for chunk in range(len(counts)):
+        for row in range(chunk * room, chunk * room + counts[chunk]):
+            listed[count], doubts[count], count = row, -candidates.score[row], count + 1
+            fetch_item(candidates.hits, row)
+            fetch_item(candidates.layer_count, row)
+            fetch_item(candidates.hit_count, row)
+
+
+def resolve(candidates: Candidates, counts: np.ndarray, min_odds: float, hits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the candidates, `counts` in each chunk's share, and of the accepted ones, both best first.
+
+    Those lose the overlap hits that a better one took.
+    """
+    total = counts.sum()
+    listed, doubts, chosen = np.empty(total, np.int64), np.empty(total), np.empty(total, np.int64)
+    _list(candidates, counts, listed, doubts)
+    listed = listed[doubts.argsort(kind="stable")]
+    return listed, chosen[: _choose(candidates, listed, min_odds, np.zeros(hits, bool), chosen)]
 
 
 @entry
-def _withdraw(accepted: Candidates, row_of_hit: np.ndarray, measured: Measured, rows: np.ndarray) -> None:
-    count = 0
-    for track in range(len(accepted.hit_count)):
-        for hit in accepted.hits[track, : accepted.hit_count[track]]:
-            row = rows[count] = row_of_hit[hit]
+def withdraw(candidates: Candidates, accepted: np.ndarray, row_of_hit: np.ndarray, measured: Measured) -> None:
+    """Take the tracks' hits out of use."""
+    for track in accepted:
+        for hit in candidates.hits[track, : candidates.hit_count[track]]:
+            row = row_of_hit[hit]
             if measured.layer[row] >= 0:
-                measured.counts[measured.layer[row]] -= 1
-            measured.layer[row], count = BEYOND, count + 1
-
-
-def withdraw(accepted: Candidates, grid: Grid, measured: Measured) -> np.ndarray:
-    """Take the tracks' hits out of use. Return their rows in the event, track after track."""
-    rows = np.empty(accepted.hit_count.sum(), np.int64)
-    _withdraw(accepted, grid.row, measured, rows)
-    return rows
+                measured.counts[row // piece_size(measured), measured.layer[row]] -= 1
+            measured.layer[row] = BEYOND

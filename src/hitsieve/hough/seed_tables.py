@@ -10,6 +10,7 @@ import numpy as np
 
 from hitsieve.hough.calling import called, inlined
 from hitsieve.hough.cells import MAX_VOTERS, Cells, interval
+from hitsieve.hough.fetching import aligned
 from hitsieve.hough.filter import Filter, accept, lane_of, linearise, prepare_gains
 from hitsieve.hough.fit import FIRST_LANE, Fit
 from hitsieve.hough.lanes import LANES
@@ -45,14 +46,14 @@ class Seeding(NamedTuple):
         slices = 1 << min(2 * (stop - first) - 1, most_bytes // (4 * kinds * rows * lanes)).bit_length() - 1
         return cls(
             slices,
-            tables=np.zeros((kinds * slices, rows, lanes), np.float32),
-            heads=np.zeros((kinds * slices, LEVERS + 2 * fit.dimensions, LANES), np.float32),
+            tables=aligned((kinds * slices, rows, lanes), np.float32),
+            heads=aligned((kinds * slices, LEVERS + 2 * fit.dimensions, LANES), np.float32),
             tags=np.full(kinds * slices, -1, np.int32),
-            predicted=np.zeros((2, lanes)),
-            residuals=np.zeros(6),
-            gains=np.zeros((6, lanes)),
-            prior=np.zeros(len(fit.splits)),
-            point=np.zeros(len(fit.splits)),
+            predicted=aligned((2, lanes)),
+            residuals=aligned(6),
+            gains=aligned((6, lanes)),
+            prior=aligned(len(fit.splits)),
+            point=aligned(len(fit.splits)),
         )
 
 
@@ -144,9 +145,14 @@ def _fill_head(stage: Stage, slice_: int, pair: tuple, table: np.ndarray, head: 
 
 
 @inlined
+def entry_of(work: Seeding, slice_: int, pair: tuple) -> int:
+    return (pair[1] * (pair[1] - 1) // 2 + pair[0]) * work.slices + (slice_ & work.slices - 1)
+
+
+@inlined
 def entry_for(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seeding) -> int:
-    """Return which of the tables serves this slice and pair of voters."""
-    entry = (pair[1] * (pair[1] - 1) // 2 + pair[0]) * work.slices + (slice_ & work.slices - 1)
+    """Return which of the tables serves this slice and pair of voters, and fill it if need be."""
+    entry = entry_of(work, slice_, pair)
     if work.tags[entry] != slice_:
         fill_table(stage, slice_, pair, state, work, entry)
         work.tags[entry] = slice_

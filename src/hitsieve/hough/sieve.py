@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import by_address, called, entry, inlined, signed
+from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import Cells, Fired, interval
 from hitsieve.hough.filter import sector_at
 from hitsieve.hough.fit import MAX_SLOTS, Fit
@@ -171,10 +171,9 @@ def _gather(stage: Stage, grid: Grid, slice_: int, voter: int, shifts: tuple, me
 
 
 @called
-def _sieve(
-    stage: Stage, grid: Grid, fired: Fired, count: int, slice_: int, memory: Memory, candidates: Candidates
-) -> bool:
-    cells, rows, turns, index = stage.cells, fired.row, fired.turn, 0
+def sieve(stage: Stage, grid: Grid, fired: Fired, slice_: int, memory: Memory, candidates: Candidates) -> bool:
+    """Work through fired cells, which start at or after `slice_`. Return False if it had to stop."""
+    cells, rows, turns, count, index = stage.cells, fired.row, fired.turn, len(fired.row), 0
     while index < count and memory.tally[BUDGET] >= 0:
         row, start, present, run = rows[index], turns[index], 0, 0
         while cells.first_row[slice_ + 1] <= row:
@@ -203,11 +202,3 @@ def _sieve(
                 ):
                     return False
     return memory.tally[BUDGET] >= 0
-
-
-@entry
-def sieve(
-    stage: Stage, grid: Grid, fired: Fired, count: int, slice_: int, memory: Memory, candidates: Candidates
-) -> bool:
-    """Work through `count` fired cells, which start at or after `slice_`. Return False if it had to stop."""
-    return _sieve(by_address(stage), by_address(grid), fired, count, slice_, by_address(memory), by_address(candidates))

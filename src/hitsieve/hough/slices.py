@@ -6,7 +6,6 @@ import numpy as np
 
 from hitsieve.data import Hits
 from hitsieve.hough.admission import admit
-from hitsieve.hough.backend import fast_vote, fired_cells
 from hitsieve.hough.cells import limits_of, quantise, slice_of
 from hitsieve.hough.layers import TURN
 from hitsieve.hough.locate import row_at
@@ -15,6 +14,7 @@ from hitsieve.hough.model import Model
 from hitsieve.hough.parameters import TIMING
 from hitsieve.hough.reference import voters_hit
 from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.votes import fast_vote, fired_cells
 from hitsieve.support.errors import InputError
 
 _PIXELS = 192  # along each side

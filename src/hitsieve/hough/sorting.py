@@ -1,18 +1,34 @@
 """Sorting an event's hits into a Grid, at a constant cost for each."""
 
+from math import isqrt
+from typing import NamedTuple
+
 import numpy as np
 
-from hitsieve.hough.calling import entry, inlined, signed
+from hitsieve.hough.calling import by_address, entry, inlined, looping, signed
+from hitsieve.hough.cells import bin_of
+from hitsieve.hough.fetching import fetch_item
 from hitsieve.hough.grid import TIME_BINS, ZONES, Grid, place_of, zone_of
-from hitsieve.hough.lanes import NEAR_AT_ONCE
+from hitsieve.hough.lanes import LANES, NEAR_AT_ONCE, count_below, load, spread, store
 from hitsieve.hough.layers import DEPTH, MAX_SIZE, TURN, Layers, T, U, V
-from hitsieve.hough.measuring import Measured
+from hitsieve.hough.measuring import Measured, piece_size
+from hitsieve.hough.team import ALONE, SIZE, Team, share
 from hitsieve.support.errors import InputError
-from hitsieve.support.team import ALONE, Team
 
 MAX_CROWD = 2_000  # hits in one box; the core of a dense jet puts some tens there
+_FINE_BITS, _RANK_BITS = 16, MAX_CROWD.bit_length()  # of a key
 _COLUMNS_PER_BAND = 12  # windows are much narrower in u than in v, relative to the layer
+_SPARE_COLUMNS = 8
+_ROWS_AHEAD = 64
 _SIZE_PRIOR = 0.3  # hits of each size that a zone is taken to have besides its own
+
+
+class _Work(NamedTuple):
+    cursors: np.ndarray  # [piece, layer + 1]: where its next row is listed
+    rows: np.ndarray  # by layer
+    keys: np.ndarray  # [member, (by row, by box), hit] of one layer
+    starts: np.ndarray  # [member, box + 1]
+    crowded: np.ndarray  # [layer]: -1, or the row of a hit in an overcrowded box
 
 
 @inlined
@@ -32,7 +48,7 @@ def _precedes(grid: Grid, measured: Measured, row: int, hit: int) -> bool:
 
 @inlined
 def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> None:
-    """Finish by insertion what the boxes have nearly sorted."""
+    """Finish by insertion what the keys have nearly sorted."""
     flat = grid.points[0]
     for hit in range(first + 1, stop):
         if flat[4 * hit + U] <= flat[4 * hit - 4 + U]:
@@ -44,98 +60,157 @@ def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> None:
             grid.row[place] = row
 
 
+@looping
+def _list_rows(piece: int, member: int, measured: Measured, cursors: np.ndarray, rows: np.ndarray) -> None:
+    """List a piece's rows by layer. Those that are not in use come before the first."""
+    cursor, first = cursors[piece], piece * piece_size(measured)
+    for row in range(first, min(first + piece_size(measured), len(measured.layer))):
+        bucket = max(measured.layer[row] + 1, 0)
+        rows[cursor[bucket]] = row
+        cursor[bucket] += 1
+
+
 @inlined
-def _count(grid: Grid, measured: Measured, first: int, stop: int, places: np.ndarray) -> int:
-    """Count each box's hits in the entry after its own, and note each hit's box and rank there."""
-    points, start = measured.points, grid.box_start
-    for row in range(len(points)):
-        layer = measured.layer[row]
-        if first <= layer < stop:
-            band, column = place_of(grid, layer, V, points[row, V]), place_of(grid, layer, U, points[row, U])
-            box = grid.first_box[layer] + band * grid.shape[layer, U] + column
-            rank = start[box + 1]
-            if rank == MAX_CROWD:
-                return row
-            places[2 * row], places[2 * row + 1], start[box + 1] = box, rank, rank + 1
+def _count(grid: Grid, measured: Measured, layer: int, rows: np.ndarray, keys: np.ndarray, start: np.ndarray) -> int:
+    """Count each box's hits in the entry after its own, and make keys: box, place within it, and rank by row."""
+    points, columns = measured.points, grid.shape[layer, U]
+    origin, scale = grid.origin[layer, U], grid.scale[layer, U] * (1 << _FINE_BITS)
+    for index in range(len(rows)):
+        fetch_item(points, rows[min(index + _ROWS_AHEAD, len(rows) - 1)])
+        row = rows[index]
+        place = bin_of(points[row, U], origin, scale, columns << _FINE_BITS)
+        place += place_of(grid, layer, V, points[row, V]) * columns << _FINE_BITS
+        rank = start[(place >> _FINE_BITS) + 1]
+        if rank == MAX_CROWD:
+            return row
+        keys[index], start[(place >> _FINE_BITS) + 1] = place << _RANK_BITS | rank, rank + 1
     return -1
 
 
 @inlined
-def _describe(grid: Grid, measured: Measured, first: int, stop: int) -> None:
-    """Copy the cluster sizes of these sorted hits, and histogram them and the times."""
-    for hit in range(first, stop if grid.scale[0, T] > 0 else first):
-        grid.time_density[grid.layer[hit], place_of(grid, grid.layer[hit], T, grid.points[hit, T])] += 1
+def _place(
+    grid: Grid, measured: Measured, before: int, rows: np.ndarray, scratch: np.ndarray, start: np.ndarray
+) -> None:
+    """Put each hit after those with a lower key. Most boxes are counted at once, with no branch to guess."""
+    keys, boxed = scratch[0], scratch[1]
+    store(boxed, len(rows), spread(1 << 62))
+    for key in keys[: len(rows)]:
+        boxed[start[key >> _FINE_BITS + _RANK_BITS] + (key & (1 << _RANK_BITS) - 1)] = key
+    for index in range(len(rows)):
+        key, box = keys[index], keys[index] >> _FINE_BITS + _RANK_BITS
+        hit = others = signed(start[box])
+        while others < start[box + 1]:
+            hit, others = hit + count_below(load(boxed, others), key), others + LANES
+        grid.row[before + hit] = rows[index]
+        _move(measured.points[0], rows[index], grid.points[0], before + hit)
+
+
+@inlined
+def _describe(grid: Grid, measured: Measured, layer: int, first: int, stop: int) -> None:
+    """Copy the cluster sizes of a layer's sorted hits, and histogram them and the times."""
+    for place in range(TIME_BINS):
+        grid.time_density[layer, place] = 1
+    if grid.scale[layer, T] > 0:
+        for hit in range(first, stop):
+            grid.time_density[layer, place_of(grid, layer, T, grid.points[hit, T])] += 1
+        for place in range(TIME_BINS):
+            grid.time_density[layer, place] *= grid.scale[layer, T] / (stop - first + TIME_BINS)
     for hit in range(first, stop if len(grid.sizes) else first):
-        layer, zone = grid.layer[hit], zone_of(grid, hit)
+        zone = zone_of(grid, hit)
         for axis in range(2):
             size = grid.sizes[hit, axis] = measured.sizes[grid.row[hit], axis]
             grid.size_share[layer, zone, axis, size] += 1
 
 
-@entry
-def _sort(grid: Grid, measured: Measured, first: int, stop: int, before: int, places: np.ndarray) -> int:
-    """Fill these layers, which `before` hits precede. Return -1, or the row of a hit in an overcrowded box."""
-    crowded, start, total = _count(grid, measured, first, stop, places), grid.box_start, before
-    if crowded >= 0:
-        return crowded
-    first_box = grid.first_box[first]  # whose entry in `start` is another thread's to write
-    for box in range(first_box + 1, grid.first_box[stop] + 1):
+@looping
+def _sort_layer(layer: int, member: int, grid: Grid, measured: Measured, work: _Work) -> None:
+    cursor, start = work.cursors[len(work.cursors) - 1], work.starts[member]
+    rows, before = work.rows[cursor[layer] : cursor[layer + 1]], cursor[layer] - cursor[0]
+    boxes, total = grid.first_box[layer + 1] - grid.first_box[layer], 0
+    for box in range(boxes + 1):
+        start[box] = 0
+    work.crowded[layer] = _count(grid, measured, layer, rows, work.keys[member, 0], start)
+    if work.crowded[layer] >= 0:
+        return
+    for box in range(1, boxes + 1):
         total += start[box]
-        start[box] = total
-    for row in range(len(measured.layer)):
-        if first <= measured.layer[row] < stop:
-            box = places[2 * row]
-            hit = (before if box == first_box else start[box]) + places[2 * row + 1]
-            grid.row[hit], grid.layer[hit] = row, measured.layer[row]
-            _move(measured.points[0], row, grid.points[0], hit)
-    begin = before
-    for layer in range(first, stop):
-        for band in range(grid.shape[layer, V]):
-            end = signed(start[grid.first_box[layer] + (band + 1) * grid.shape[layer, U]])
-            _order_band(grid, measured, begin, end)
-            begin = end
-    _describe(grid, measured, before, total)
-    return -1
+        start[box], grid.box_start[grid.first_box[layer] + box] = total, before + total
+    _place(grid, measured, before, rows, work.keys[member], start)
+    for hit in range(before, before + total):
+        grid.layer[hit] = layer
+    for box in range(0, boxes, grid.shape[layer, U]):
+        _order_band(grid, measured, before + start[box], before + start[box + grid.shape[layer, U]])
+    _describe(grid, measured, layer, before, before + total)
 
 
-def _empty_grid(layers: Layers, counts: np.ndarray, sized: bool) -> Grid:
-    bands = np.ceil(np.sqrt(counts / _COLUMNS_PER_BAND + 1)) if layers.dimensions > 1 else 1
-    shape = np.full((len(counts), 3), TIME_BINS)
-    shape[:, U], shape[:, V] = counts // bands + 8, bands
-    extent = (layers.accepted_high - layers.accepted_low)[:, :DEPTH]
-    if layers.cylindrical:
-        extent[:, U] = TURN
-    scale = shape / extent
-    scale[:, layers.dimensions :] = 0
-    first_box, total = np.concatenate([[0], (shape[:, U] * shape[:, V]).cumsum()]), counts.sum()
-    return Grid(
+@inlined
+def _shape_layer(layers: Layers, layer: int, hits: int, grid: Grid) -> None:
+    bands = int(np.ceil(np.sqrt(hits / _COLUMNS_PER_BAND + 1))) if layers.dimensions > 1 else 1
+    shape, low, high = grid.shape[layer], layers.accepted_low[layer], layers.accepted_high[layer]
+    shape[U], shape[V], shape[T] = hits // bands + _SPARE_COLUMNS, bands, TIME_BINS
+    for axis in range(DEPTH):
+        extent = TURN if axis == U and layers.cylindrical else high[axis] - low[axis]
+        grid.origin[layer, axis] = (high[axis] + low[axis] - extent) / 2
+        grid.scale[layer, axis] = shape[axis] / extent if axis < layers.dimensions else 0.0
+    grid.first_box[layer + 1] = grid.first_box[layer] + shape[U] * shape[V]
+
+
+@entry
+def _sort(team: Team, layers: Layers, measured: Measured, grid: Grid, work: _Work) -> int:
+    """Fill the grid. Return -1, or the row of a hit in an overcrowded box."""
+    counts, listed, crowded = measured.counts, 0, -1
+    for piece in range(len(counts)):
+        work.cursors[piece, 0] = listed
+        listed += max(min(piece_size(measured), len(measured.layer) - piece * piece_size(measured)), 0)
+        for count in counts[piece]:
+            listed -= count
+    grid.first_box[0] = grid.box_start[0] = 0
+    for layer in range(counts.shape[1]):
+        for piece in range(len(counts)):
+            work.cursors[piece, layer + 1], listed = listed, listed + counts[piece, layer]
+        _shape_layer(layers, layer, listed - work.cursors[0, layer + 1], grid)
+    share(team, _list_rows, len(counts), (by_address(measured), work.cursors, work.rows))
+    share(team, _sort_layer, counts.shape[1], (by_address(grid), by_address(measured), by_address(work)))
+    for row in work.crowded:
+        crowded = max(crowded, row)
+    return crowded
+
+
+def _most_boxes(hits: int) -> int:
+    return hits + _SPARE_COLUMNS * (isqrt(hits // _COLUMNS_PER_BAND + 2) + 1)
+
+
+def build_grid(layers: Layers, measured: Measured, team: Team = ALONE) -> Grid:
+    """Sort the hits that are in use."""
+    counts, sized = measured.counts.sum(0).tolist(), len(measured.sizes) > 0
+    total, most, count = sum(counts), max(counts), len(counts)
+    grid = Grid(
         periodic=layers.cylindrical,
         points=np.empty((total + NEAR_AT_ONCE, 4), np.float32)[:total],
         layer=np.empty(total, np.int16),
         row=np.empty(total, np.uint32),
         sizes=np.empty((total * sized, 2), np.uint8),
-        box_start=np.zeros(first_box[-1] + 1, np.uint32),
-        first_box=first_box,
-        shape=shape,
-        origin=((layers.accepted_high + layers.accepted_low)[:, :DEPTH] - extent) / 2,
-        scale=scale,
-        time_density=np.ones((len(counts), TIME_BINS)),
-        size_share=np.full((len(counts) * sized, ZONES, 2, MAX_SIZE + 1), _SIZE_PRIOR, np.float32),
+        box_start=np.empty(total + count * (_most_boxes(most) - most) + 1, np.uint32),
+        first_box=np.empty(count + 1, np.int64),
+        shape=np.empty((count, 3), np.int64),
+        origin=np.empty((count, 3)),
+        scale=np.empty((count, 3)),
+        time_density=np.empty((count, TIME_BINS)),
+        size_share=np.full((count * sized, ZONES, 2, MAX_SIZE + 1), _SIZE_PRIOR, np.float32),
     )
-
-
-def build_grid(layers: Layers, measured: Measured, team: Team = ALONE) -> Grid:
-    """Sort the hits that are in use."""
-    counts, places = measured.counts, np.empty(2 * len(measured.layer), np.uint32)
-    grid, before = _empty_grid(layers, counts, len(measured.sizes) > 0), [0, *counts.cumsum().tolist()]
-    crowded = max(team.between(team.shares(counts), lambda a, b: _sort(grid, measured, a, b, before[a], places)))
+    work = _Work(
+        cursors=np.empty((len(measured.counts), count + 1), np.int64),
+        rows=np.empty(len(measured.layer), np.uint32),
+        keys=np.empty((team[SIZE], 2, most + LANES), np.int64),
+        starts=np.empty((team[SIZE], _most_boxes(most) + 1), np.uint32),
+        crowded=np.empty(count, np.int64),
+    )
+    crowded = _sort(team, layers, measured, grid, work)
     if crowded >= 0:
         raise InputError(
             f"over {MAX_CROWD:,} hits lie in one spot, that of hit {measured.hit_id[crowded]}: remove repeated or "
             "stuck hits"
         )
-    if layers.dimensions > T:
-        grid.time_density[:] *= grid.scale[:, T, None] / (counts[:, None] + TIME_BINS)
-    if len(grid.sizes):
+    if sized:
         grid.size_share[:] /= grid.size_share.sum(-1, keepdims=True)
     return grid

@@ -13,7 +13,6 @@ from hitsieve.hough.cells import Cells, Fired, quantise
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.layers import T, U, V
 from hitsieve.support.jit import kernel
-from hitsieve.support.team import ALONE, Team
 
 _MAX_TILES = 256  # along one coordinate of a layer
 
@@ -61,33 +60,25 @@ def _attach(cells: Cells, index: Index, codes: np.ndarray, layers: np.ndarray, v
             voters[cell] |= (in_u & (low[V] <= v) & (v <= high[V]) & (low[T] <= t) & (t <= high[T])) << voter
 
 
-class IndexedVote:
-    """Built once for an array, called once for each event; the result votes on any range of slices."""
+def index_of(cells: Cells) -> Index:
+    used = np.arange(cells.layer.shape[1]) < cells.voter_count[:, None]
+    layer, spans = cells.layer[used], abs(cells.high[used].astype(np.int64) - cells.low[used])[:, :T] + 1
+    tile = -(-cells.bins[:, :T] // _MAX_TILES)
+    for each in np.unique(layer):
+        tile[each] = np.maximum(tile[each], spans[layer == each].mean(0))
+    tiles = -(-cells.bins[:, :T] // tile)
+    first_tile = np.concatenate([[0], tiles.prod(1).cumsum()])
+    start = np.zeros(first_tile[-1] + 1, np.int64)
+    index = Index(tile, tiles, first_tile, start, np.empty(0, np.uint32), np.empty(0, np.uint8))
+    _list_cells(cells, index, True)
+    start[:] = start.cumsum()
+    index = index._replace(cell=np.empty(start[-1], np.uint32), voter=np.empty(start[-1], np.uint8))
+    _list_cells(cells, index, False)
+    return index
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells = cells
-        used = np.arange(cells.layer.shape[1]) < cells.voter_count[:, None]
-        layer, spans = cells.layer[used], abs(cells.high[used].astype(np.int64) - cells.low[used])[:, :T] + 1
-        tile = -(-cells.bins[:, :T] // _MAX_TILES)
-        for each in np.unique(layer):
-            tile[each] = np.maximum(tile[each], spans[layer == each].mean(0))
-        tiles = -(-cells.bins[:, :T] // tile)
-        first_tile = np.concatenate([[0], tiles.prod(1).cumsum()])
-        start = np.zeros(first_tile[-1] + 1, np.int64)
-        index = Index(tile, tiles, first_tile, start, np.empty(0, np.uint32), np.empty(0, np.uint8))
-        _list_cells(cells, index, True)
-        start[:] = start.cumsum()
-        self.index = index._replace(cell=np.empty(start[-1], np.uint32), voter=np.empty(start[-1], np.uint8))
-        _list_cells(cells, self.index, False)
 
-    def prepare(self, grid: Grid, team: Team = ALONE) -> np.ndarray:
-        voters = np.zeros(len(self.cells.voter_count), np.uint8)
-        _attach(self.cells, self.index, quantise(self.cells, grid.points, grid.layer), grid.layer, voters)
-        return voters
-
-    def vote(self, voters: np.ndarray, first: int, stop: int, fired: Fired) -> tuple[int, int]:
-        """Fill `fired` from whole slices while there is room. Return its length, and the slice to go on from."""
-        stop = min(stop, first + len(fired.row))
-        rows = first + np.flatnonzero(np.bitwise_count(voters[first:stop]) >= self.cells.threshold[first:stop])
-        fired.row[: len(rows)], fired.turn[: len(rows)], fired.voters[: len(rows)] = rows, 0, voters[rows]
-        return len(rows), stop
+def indexed_vote(cells: Cells, index: Index, grid: Grid) -> Fired:
+    voters = np.zeros(len(cells.voter_count), np.uint8)
+    _attach(cells, index, quantise(cells, grid.points, grid.layer), grid.layer, voters)
+    rows = np.flatnonzero(np.bitwise_count(voters) >= cells.threshold).astype(np.int32)
+    return Fired(rows, np.zeros_like(rows), voters[rows])

@@ -1,45 +1,80 @@
 """The vote of an array that is symmetric in phi, 512 cells at a time.
 
-For a slice, the image's lines within a voter's limits are ORed and widened by its u interval. A row then reads each
-voter's line at its own shift, and folds it into masks for "no voter missing", "at most one", and so on. The cost is
-linear in hits, plus a constant.
+For a slice, the image's lines within a voter's limits are ORed and widened by its u interval, unless the slice before
+had the same. A row then reads each voter's line at its own shift, and folds it into masks for "no voter missing",
+"at most one", and so on. The cost is linear in hits, plus a constant.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.calling import entry, inlined, signed
+from hitsieve.hough.calling import inlined, looping, signed
 from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, Cells, Fired
-from hitsieve.hough.grid import Grid
-from hitsieve.hough.image import Layout, aligned, any_of, draw, layout_of, widen
+from hitsieve.hough.fetching import aligned
+from hitsieve.hough.image import Layout, any_of, widen
 from hitsieve.hough.lanes import BYTES, any_bits, bit_plane, load, lowest_bit, spread, store
 from hitsieve.hough.layers import T, U, V
-from hitsieve.support.team import ALONE, Shelf, Team
+
+_FIRED_AT_ONCE = 1 << 16
+
+
+class Lines(NamedTuple):
+    """One thread's working memory."""
+
+    lines: np.ndarray  # [layer + 1, byte]: whether a cell whose u limits start there has a hit. The last is all ones
+    starts: np.ndarray  # [voter]: of its line
+    folded: np.ndarray
+    fired: Fired  # with room for any one slice's cells, and more
+
+    @classmethod
+    def sized_for(cls, cells: Cells, layout: Layout) -> "Lines":
+        longest = -(-(int(layout.size.max(initial=0)) + MAX_U_SPAN) // BYTES) * BYTES + BYTES
+        lines = aligned((len(layout.pitch) + 1, longest), np.uint8)
+        lines[-1] = 0xFF
+        return cls(
+            lines,
+            starts=aligned(MAX_VOTERS, np.int64),
+            folded=aligned(cells.turns // 8, np.uint8),
+            fired=Fired.empty(_FIRED_AT_ONCE + int(np.diff(cells.first_row).max()) * cells.turns),
+        )
 
 
 @inlined
-def _project(cells: Cells, layout: Layout, image: np.ndarray, slice_: int, lines: np.ndarray) -> None:
-    """Fill each voter's line with whether a cell whose u limits start there has a hit."""
-    for voter in range(cells.voter_count[slice_]):
-        layer, low, high = cells.layer[slice_, voter], cells.low[slice_, voter], cells.high[slice_, voter]
-        pitch, size = layout.pitch[layer], signed(layout.size[slice_, voter])
-        width, height = layout.drawn[layer, U], layout.drawn[layer, V]
-        to, beside, fresh = voter * lines.shape[1], min(high[U] + 1 - width, width), True
-        for time in range(low[T] - layout.times[layer, 0], high[T] + 1 - layout.times[layer, 0]):
-            base = layout.start[layer] + time * cells.bins[layer, V] * pitch + layout.first[slice_, voter]
-            line, last = base + low[V] * pitch, base + (high[V] + 1 - height) * pitch
-            while line <= last:
-                following = min(line + height * pitch, last)
-                starts = line, line + beside, following, following + beside
-                if fresh:
-                    for byte in range(0, size, BYTES):
-                        store(lines, to + byte, any_of(image, starts, byte))
-                else:
-                    for byte in range(0, size, BYTES):
-                        store(lines, to + byte, any_of(image, starts, byte) | load(lines, to + byte))
-                line, fresh = last + 1 if following == last else min(following + height * pitch, last), False
-    for voter in range(cells.voter_count[slice_]):
-        covered, wanted = 2 * layout.drawn[cells.layer[slice_, voter], U], cells.high[slice_, voter, U] + 1
-        widen(lines, voter * lines.shape[1], layout.size[slice_, voter], 1, covered, wanted)
+def _merge(cells: Cells, layout: Layout, image: np.ndarray, slice_: int, voter: int, line: np.ndarray) -> None:
+    """OR the image's lines within a voter's limits, each with itself a little further round."""
+    layer, low, high = cells.layer[slice_, voter], cells.low[slice_, voter], cells.high[slice_, voter]
+    pitch, size = layout.pitch[layer], signed(layout.size[slice_, voter])
+    width, height = layout.drawn[layer, U], layout.drawn[layer, V]
+    beside, fresh = min(high[U] + 1 - width, width), True
+    for time in range(low[T] - layout.times[layer, 0], high[T] + 1 - layout.times[layer, 0]):
+        base = layout.start[layer] + time * cells.bins[layer, V] * pitch + layout.first[slice_, voter]
+        start, last = base + low[V] * pitch, base + (high[V] + 1 - height) * pitch
+        while start <= last:
+            following = min(start + height * pitch, last)
+            starts = start, start + beside, following, following + beside
+            if fresh:
+                for byte in range(0, size, BYTES):
+                    store(line, byte, any_of(image, starts, byte))
+            else:
+                for byte in range(0, size, BYTES):
+                    store(line, byte, any_of(image, starts, byte) | load(line, byte))
+            start, fresh = last + 1 if following == last else min(following + height * pitch, last), False
+
+
+@inlined
+def _project(cells: Cells, layout: Layout, image: np.ndarray, slice_: int, new: int, own: Lines) -> None:
+    """Fill the lines of the `new` voters, a bit for each."""
+    voters, layers, step = cells.voter_count[slice_], cells.layer[slice_], own.lines.shape[1]
+    for voter in range(voters):
+        own.starts[voter] = layers[voter] * step
+        if new >> voter & 1:
+            _merge(cells, layout, image, slice_, voter, own.lines[layers[voter]])
+    for voter in range(voters):
+        covered, wanted = 2 * layout.drawn[layers[voter], U], cells.high[slice_, voter, U] + 1
+        widen(own.lines, own.starts[voter], layout.size[slice_, voter], 1, covered, wanted * (new >> voter & 1))
+    for voter in range(voters, MAX_VOTERS):
+        own.starts[voter] = (len(own.lines) - 1) * step
 
 
 @inlined
@@ -58,13 +93,17 @@ def _fold(lines: np.ndarray, starts: tuple, misses: int, folded: np.ndarray) -> 
 
 
 @inlined
-def _fold_row(lines: np.ndarray, shift: np.ndarray, misses: int, folded: np.ndarray) -> int:
-    """Each number of misses gets a loop of its own, with only the masks that it needs."""
-    step = lines.shape[1]
-    starts = (
-        signed(shift[0]), step + shift[1], 2 * step + shift[2], 3 * step + shift[3],
-        4 * step + shift[4], 5 * step + shift[5], 6 * step + shift[6], 7 * step + shift[7],
+def _starts(own: Lines, shift: np.ndarray) -> tuple:
+    line = own.starts
+    return (
+        line[0] + shift[0], line[1] + shift[1], line[2] + shift[2], line[3] + shift[3],
+        line[4] + shift[4], line[5] + shift[5], line[6] + shift[6], line[7] + shift[7],
     )  # fmt: skip
+
+
+@inlined
+def _fold_row(lines: np.ndarray, starts: tuple, misses: int, folded: np.ndarray) -> int:
+    """Each number of misses gets a loop of its own, with only the masks that it needs."""
     if misses == 0:
         return _fold(lines, starts, 0, folded)
     if misses == 1:
@@ -73,11 +112,9 @@ def _fold_row(lines: np.ndarray, shift: np.ndarray, misses: int, folded: np.ndar
 
 
 @inlined
-def _list(
-    layout: Layout, row: int, lines: np.ndarray, folded: np.ndarray, busy: tuple, fired: Fired, count: int
-) -> int:
+def _list(own: Lines, row: int, pivot: int, starts: tuple, busy: tuple, count: int) -> int:
     """Append a row's fired cells in the order of their turns. `busy` has bits for the planes and blocks with any."""
-    eighth, pivot, shift = len(folded), layout.pivot[row], layout.shift[row]
+    flat, folded, fired, eighth = own.lines[0], own.folded, own.fired, len(own.folded)
     for lap in range(2):
         planes = busy[0]
         while planes:
@@ -90,48 +127,28 @@ def _list(
                 while cells:
                     place, cells, voters = lowest_bit(cells), cells & cells - 1, 0
                     for voter in range(MAX_VOTERS):
-                        voters |= (lines[voter, shift[voter] + start + place] >> bit & 1) << voter
+                        voters |= (flat[starts[voter] + start + place] >> bit & 1) << voter
                     fired.row[count], fired.turn[count] = row, turn + place + lap * 8 * eighth
                     fired.voters[count], count = voters & busy[2], count + 1
     return count
 
 
-@entry
-def _vote(
-    cells: Cells, layout: Layout, image: np.ndarray, slices: tuple, fired: Fired, lines: np.ndarray, folded: np.ndarray
-) -> tuple[int, int]:
-    count, written = 0, MAX_VOTERS
+@looping
+def vote(cells: Cells, layout: Layout, image: np.ndarray, slices: tuple, own: Lines) -> tuple:
+    """Fill `own.fired` from whole slices while there is room. Return its length, and the slice to go on from."""
+    folded, count = own.folded, 0
     for slice_ in range(slices[0], slices[1]):
         first_row, stop_row = cells.first_row[slice_], cells.first_row[slice_ + 1]
-        if count + (stop_row - first_row) * cells.turns > len(fired.row):
+        if count + (stop_row - first_row) * cells.turns > len(own.fired.row):
             return count, slice_
         voters, misses = cells.voter_count[slice_], cells.voter_count[slice_] - cells.threshold[slice_]
-        for byte in range(voters * lines.shape[1], written * lines.shape[1], BYTES):
-            store(lines, byte, spread(-1))
-        written = voters
-        _project(cells, layout, image, slice_, lines)
+        _project(cells, layout, image, slice_, signed(layout.new[slice_]) if slice_ > slices[0] else -1, own)
         for row in range(first_row, stop_row):
-            planes = _fold_row(lines, layout.shift[row], misses, folded)
+            starts = _starts(own, layout.shift[row])
+            planes = _fold_row(own.lines, starts, misses, folded)
             if planes:
                 blocks = 0
                 for block in range(len(folded) // BYTES):
                     blocks |= (any_bits(load(folded, block * BYTES)) != 0) << block
-                count = _list(layout, row, lines, folded, (planes, blocks, (1 << voters) - 1), fired, count)
+                count = _list(own, row, layout.pivot[row], starts, (planes, blocks, (1 << voters) - 1), count)
     return count, slices[1]
-
-
-class SymmetricVote:
-    """Built once for an array, prepared once for each event; the result votes on any range of slices."""
-
-    def __init__(self, cells: Cells) -> None:
-        self.cells, self.layout = cells, layout_of(cells)
-        longest = -(-(int(self.layout.size.max()) + MAX_U_SPAN) // BYTES) * BYTES + BYTES
-        self._scratch = Shelf(lambda: (aligned(MAX_VOTERS, longest), aligned(cells.turns // 8)))
-
-    def prepare(self, grid: Grid, team: Team = ALONE) -> np.ndarray:
-        return draw(self.cells, self.layout, grid, team)
-
-    def vote(self, image: np.ndarray, first: int, stop: int, fired: Fired) -> tuple[int, int]:
-        """Fill `fired` from whole slices while there is room. Return its length, and the slice to go on from."""
-        with self._scratch.lent() as scratch:
-            return _vote(self.cells, self.layout, image, (first, stop), fired, *scratch)

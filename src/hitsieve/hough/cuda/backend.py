@@ -25,8 +25,8 @@ from hitsieve.hough.grid import Grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.sieve import Candidates
 from hitsieve.hough.stage import Stage
+from hitsieve.hough.team import Team
 from hitsieve.support.stopwatch import Stopwatch
-from hitsieve.support.team import Team
 
 STREAMS = 2
 MAX_BATCH = 32  # events
@@ -146,7 +146,7 @@ class CudaPass:
         }
         counts = {name: int(needs[what]) for name, what in names.items()}
         tracks = Candidates(*(accepted[name].copy() for name in Candidates._fields))
-        return Sieved(tracks, tracks, counts)
+        return Sieved(tracks, np.arange(len(accepted)), np.arange(len(accepted)), counts)
 
     def _run(self, stream: _Stream, requests: Sequence[_Request], fit: bool = True) -> Batch:
         batch, arenas, share = stream.run(self.plan, requests, fit)

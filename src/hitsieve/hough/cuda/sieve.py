@@ -35,7 +35,7 @@ from hitsieve.hough.memory import PAIRS as TRIED_PAIRS
 from hitsieve.hough.memory import SEEDS as TRIED_SEEDS
 from hitsieve.hough.resolve import _choose
 from hitsieve.hough.seeds import is_seed
-from hitsieve.hough.sieve import _sieve, grow, try_pair
+from hitsieve.hough.sieve import grow, sieve, try_pair
 
 ROW, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, FIRST_HIT, SECOND_HIT, ABSENT, SEED_COLUMNS = range(9)  # RANK: in the row
 _ROW_SHARE = 256  # one row may spend this fraction of an event's effort, since one thread has to do it
@@ -100,7 +100,7 @@ def list_seeds(job: Any, thread: int, threads: int) -> None:
         stop, slice_ = start[row + 1], signed(job.slice_of_row[row])
         cells = Fired(fired.row[first:stop], fired.turn[first:stop], fired.voters[first:stop])
         memory.row[0], memory.tally[BUDGET] = row, allowance
-        finished = _sieve(job.stage, job.grid, cells, stop - first, slice_, memory, job.grown)
+        finished = sieve(job.stage, job.grid, cells, slice_, memory, job.grown)
         spent = allowance - memory.tally[BUDGET] if finished else ledger.room[EFFORT] + 1
         if atomic_add(needs, EFFORT, spent) + spent > ledger.room[EFFORT]:
             break

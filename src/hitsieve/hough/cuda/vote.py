@@ -14,7 +14,7 @@ from hitsieve.hough.cuda.counting import FIRED, fits, sum_up, tally
 from hitsieve.hough.cuda.records import Arena
 from hitsieve.hough.cuda.runtime import atomic_or, bit_count, lowest_bit, signed, sink
 from hitsieve.hough.layers import T, U, V
-from hitsieve.hough.vote_indexed import IndexedVote, _attach
+from hitsieve.hough.vote_indexed import _attach, index_of
 
 _ALL = 0xFFFFFFFF  # a word holds 32 cells, so that two of them shift as one signed integer
 
@@ -174,7 +174,7 @@ class Symmetric:
 
 class Indexed:
     def __init__(self, cells: Cells) -> None:
-        self.tables, self._cells = {"index": IndexedVote(cells).index}, len(cells.sector)
+        self.tables, self._cells = {"index": index_of(cells)}, len(cells.sector)
 
     def buffers(self, zeroed: Arena, work: Arena) -> dict[str, Any]:
         return {"voters": zeroed.take(np.uint32, self._cells)}

@@ -25,8 +25,10 @@ _FEW_VOTERS = 6  # up to which less certain layers vote too
 # Costs in ns on a desktop core. Only their ratios matter.
 _PER_BLOCK, _PER_SLICE_BLOCK, _PER_VOTER = 0.8, 5.0, 25.0  # for each voter: of a row, a slice, and once a slice
 _PER_FIRED, _PER_PAIR, _PER_TABLE, _PER_COMPARISON = 80.0, 45.0, 150.0, 3.0
+_PER_SLICE, _PER_LISTED = 300.0, 2.0  # with symmetry, and without
 _PER_SEED, _PER_REPEAT = 1500.0, 100.0  # a repeat is a further cell fired by a real track
-_SEED_WINDOW = 0.054  # relative to a cell's
+_SEED_WINDOW = np.array([0.054, 0.054, 1.0])  # relative to a cell's. Hits from one collision agree in time anyway
+_SEED_SIGMAS = 4.0
 _TRACKS_PER_HIT = 1 / 40
 
 
@@ -71,6 +73,8 @@ class Sector:
     index: int
     density: np.ndarray
     recipe: Recipe
+    typical: np.ndarray  # [parameter]: of its tracks
+    kin: int = 1  # sectors that share its projections, itself included
 
     @property
     def slot_layer(self) -> np.ndarray:
@@ -98,6 +102,11 @@ class Sector:
         along = (place[..., axis] - self.layers.low[layer, axis]) / extent[:, axis] * _DENSITY_BINS
         density = self.density[layer, along.clip(0, _DENSITY_BINS - 1).astype(int)]
         return self.recipe.hits * density * np.minimum(2 * half, extent).prod(-1)
+
+    def confirming(self, place: np.ndarray, half: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+        """Return the same for the windows that a pair of hits leaves, which scattering keeps open."""
+        narrowed = np.hypot(_SEED_WINDOW[: self.fit.dimensions] * half, _SEED_SIGMAS * scatter)
+        return self.occupancy(place, np.minimum(half, narrowed))
 
     def crossing(self, place: np.ndarray, half: np.ndarray) -> np.ndarray:
         """Return [..., slot]: the fraction of a window that is on the layer."""
@@ -194,16 +203,23 @@ def _trials(counts: np.ndarray, axes: list[int], anywhere: bool) -> np.ndarray:
     return np.vstack([counts, _CHOICES[places.clip(0, len(_CHOICES) - 1)]])
 
 
-def choose_bins(sector: Sector, binned: np.ndarray, row_parameter: int, turns: int, share: float) -> Binning:
-    """Find the cheapest bins. `share` is the sector's part of the pass's limits on cells and slices."""
+def choose_bins(
+    sector: Sector, binned: np.ndarray, row_parameter: int, turns: int, share: float, like: Binning | None = None
+) -> Binning:
+    """Find the cheapest bins, or only the rows, if its slices are to be `like` another sector's.
+
+    `share` is the sector's part of the pass's limits on cells and slices.
+    """
     fit, recipe = sector.fit, sector.recipe
-    box, centre = fit.high[sector.index] - fit.low[sector.index], (fit.high + fit.low)[sector.index] / 2
+    box, centre = fit.high[sector.index] - fit.low[sector.index], sector.typical
     place, stagger, levers = sector.place(centre), sector.stagger(centre), sector.levers(centre)
     axes = [int(axis) for axis in np.flatnonzero(binned) if axis or turns == 1] + (
         [len(box)] if row_parameter > 0 else []
     )
     counts = np.ones(len(box) + 1, np.int64)
     trial, scatter, cost = np.where(binned, 4, 1), np.zeros(place.shape), 0.0
+    if like is not None:
+        axes, counts, trial = [len(box)], np.append(like.slices, like.rows), like.slices
     for sweep in range(3):
         widths = cell_widths(box, trial, np.array(counts[-1]), row_parameter, turns, fit.dimensions)
         half = sector.half_windows(levers, widths, stagger, scatter)
@@ -216,12 +232,13 @@ def choose_bins(sector: Sector, binned: np.ndarray, row_parameter: int, turns: i
         pivoted[..., U] -= pivot[:, None]
         scatter = sector.scatter(pivoted, widths[:, U], slots, binned)
         for step in range(_MAX_STEPS):
-            trials = _trials(counts, axes, anywhere=sweep < 2 and step == 0)
+            trials = _trials(counts, axes, anywhere=sweep < 2 and step == 0 and like is None)
             widths = cell_widths(box, trials[:, :-1], trials[:, -1], row_parameter, turns, fit.dimensions)
             half = sector.half_windows(pivoted, widths, stagger, scatter) * 1.08
             half[..., U] += np.pi / turns if turns > 1 else 0
+            occupancies = np.array([sector.occupancy(place, half), sector.confirming(place, half, scatter)])
             costs = trials[:, :-1].prod(1) * slice_cost(
-                sector.occupancy(place, half)[:, all_slots], count, misses, trials[:, -1], turns, fit.dimensions
+                sector, occupancies[..., all_slots], count, misses, trials[:, -1], turns
             )
             steps = abs(pivoted[binned][:, slots]) * widths[:, binned, None]
             repeats = np.maximum((half[:, None, slots] / (steps + 1e-30)).min(-1).mean(-1), 1)
@@ -254,17 +271,31 @@ def _reach(trials: np.ndarray, binned: np.ndarray, row_parameter: int, turns: in
     return 3 * counts[:, binned]
 
 
+def projection_cost(turns: int) -> float:
+    return _PER_VOTER + turns * _PER_SLICE_BLOCK / TURN_STEP
+
+
+def vote_cost(sector: Sector, voters: np.ndarray, rows: np.ndarray | int, turns: int) -> np.ndarray:
+    """Return the ns that slices cost whatever the event."""
+    if turns == 1:
+        return np.full(np.shape(voters), _PER_LISTED)
+    return _PER_SLICE + voters * (projection_cost(turns) / sector.kin + turns * rows * _PER_BLOCK / TURN_STEP)
+
+
 def slice_cost(
-    occupancy: np.ndarray, voters: np.ndarray, misses: np.ndarray, rows: np.ndarray | int, turns: int, dimensions: int
+    sector: Sector, occupancies: np.ndarray, voters: np.ndarray, misses: np.ndarray, rows: np.ndarray | int, turns: int
 ) -> np.ndarray:
-    """Return the ns that chance costs in slices, given the hits expected in their windows, [slice, MAX_VOTERS]."""
+    """Return the ns that the vote and chance cost in slices, given the hits expected in their windows.
+
+    `occupancies` is [(a cell's, a seed's), slice, MAX_VOTERS].
+    """
+    occupancy, narrowed = occupancies
     voting, each, cells = np.arange(MAX_VOTERS) < voters[..., None], np.arange(len(occupancy)), rows * turns
     hit = np.where(voting, -np.expm1(-occupancy) + 1e-12, 1)
     fired = cells * _at_most(hit)[misses, each]
     pairs = fired * (occupancy / hit)[:, :2].prod(1) * (1 + misses * hit.prod(1) ** 0.5)
-    confirming = np.where(voting, -np.expm1(-occupancy * _SEED_WINDOW**dimensions), 1)[:, 2:]
-    fitting = pairs * (_PER_PAIR + _PER_SEED * _at_most(confirming)[misses, each])
+    confirming = np.where(voting, -np.expm1(-narrowed), 1)[:, 2:]
+    cost = vote_cost(sector, voters, rows, turns) + pairs * (_PER_PAIR + _PER_SEED * _at_most(confirming)[misses, each])
     if turns == 1:
-        return 2 + 4 * (occupancy * voting).sum(1) * _PER_COMPARISON + fired * 3 * _PER_TABLE + fitting
-    vote = voters * (_PER_VOTER + turns * (rows * _PER_BLOCK + _PER_SLICE_BLOCK) / TURN_STEP)
-    return vote + np.minimum(fired, 1 + misses) * _PER_TABLE + fired * _PER_FIRED + fitting
+        return cost + 4 * (occupancy * voting).sum(1) * _PER_COMPARISON + fired * 3 * _PER_TABLE
+    return cost + np.minimum(fired, 1 + misses) * _PER_TABLE + fired * _PER_FIRED

@@ -10,8 +10,18 @@ from hitsieve.hough.cells import MAX_U_SPAN, MAX_VOTERS, TURN_STEP, V_SPAN, Cell
 from hitsieve.hough.fit import Fit
 from hitsieve.hough.layers import TURN, Layers, T, U, V
 from hitsieve.hough.model import Family
-from hitsieve.hough.parameters import TIMING, row_parameter
-from hitsieve.hough.training.binning import Binning, Recipe, Sector, cell_widths, choose_bins, slice_cost
+from hitsieve.hough.parameters import BENDING, TIMING, row_parameter
+from hitsieve.hough.training.binning import (
+    Binning,
+    Recipe,
+    Sector,
+    cell_widths,
+    choose_bins,
+    projection_cost,
+    slice_cost,
+    vote_cost,
+)
+from hitsieve.hough.training.sharing import kindred, unite_windows
 from hitsieve.support.progress import progress
 
 # Of the work. Threads start at both ends, and finish together if they meet among small chunks.
@@ -21,6 +31,7 @@ _CHUNK_COST = 7e5  # ns, the least on average: starting one takes a fifth of tha
 _TRACK_COST = 100.0  # ns for each hit of an event, to follow its real tracks
 _ALIKE = 1.5  # the union of windows that count as the same, over the width of one
 _USUAL_TURNS = 4096  # more are tried only for very large events
+_SHARING = 5.0  # times what it saves, that a shared window may cost: its wider limits also catch more tracks
 _FREE_PHI = 0.3  # rad: a slice spans all of phi, and a prior this wide does not constrain it
 _TRIAL_SECTORS = 16  # on which the number of turns is chosen
 _BINS_PER_WINDOW = np.array([8, 8, 3])  # in u without symmetry, v and t
@@ -40,8 +51,13 @@ class Slices:
     high: np.ndarray
     rows: np.ndarray
     cost: np.ndarray
+    firing: np.ndarray  # the part of that cost which grows with its windows
     worth: np.ndarray  # in proportion to its tracks
     middle: np.ndarray  # [row, voter] in u
+
+    @property
+    def voting(self) -> np.ndarray:
+        return np.arange(MAX_VOTERS) < self.voter_count[:, None]
 
     def take(self, chosen: np.ndarray) -> "Slices":
         columns = {field.name: getattr(self, field.name)[chosen] for field in fields(self) if field.name != "middle"}
@@ -64,6 +80,11 @@ def _tracks_in(family: Family, sector: int, counts: np.ndarray) -> np.ndarray:
     return family.tracks[sector] * reduce(np.multiply.outer, shares).ravel()
 
 
+def _mean_track(family: Family, sector: int) -> np.ndarray:
+    low, high, spread = family.fit.low[sector], family.fit.high[sector], family.spread[sector]
+    return low + (high - low) * (spread @ (np.arange(spread.shape[1]) + 0.5)) / spread.shape[1]
+
+
 def _slices(family: Family, sector: Sector, binning: Binning, row_axis: int, turns: int) -> Slices:
     fit, index = sector.fit, sector.index
     low, box = fit.low[index], fit.high[index] - fit.low[index]
@@ -81,7 +102,9 @@ def _slices(family: Family, sector: Sector, binning: Binning, row_axis: int, tur
     half_bin = np.eye(fit.dimensions)[U] * np.pi / turns * (turns > 1)
     occupancy = sector.occupancy(place, 1.08 * half + half_bin)
     slots, count, misses = sector.voters(sector.crossing(place, half), occupancy)
-    cost = slice_cost(np.take_along_axis(occupancy, slots, 1), count, misses, binning.rows, turns, fit.dimensions)
+    occupancies = np.array([occupancy, sector.confirming(place, 1.08 * half + half_bin, binning.scatter)])
+    cost = slice_cost(sector, np.take_along_axis(occupancies, slots[None], 2), count, misses, binning.rows, turns)
+    cost += max(binning.cost - cost.sum(), 0) / len(centre)
     worth = _tracks_in(family, index, binning.slices) * sector.per_slot(fit.reach)[slots[:, :3]].min(1)
     kept = np.flatnonzero(count >= 3)
     each, slots = kept[:, None], slots[kept]
@@ -96,7 +119,8 @@ def _slices(family: Family, sector: Sector, binning: Binning, row_axis: int, tur
         low=place - half,
         high=place + half,
         rows=np.full(len(kept), binning.rows),
-        cost=cost[kept] + max(binning.cost - cost.sum(), 0) / len(centre),
+        cost=cost[kept],
+        firing=(cost - vote_cost(sector, count, binning.rows, turns))[kept],
         worth=worth[kept],
         middle=places[each, :, slots, U].transpose(0, 2, 1).reshape(-1, MAX_VOTERS),
     )
@@ -111,13 +135,14 @@ def _in_working_order(slices: Slices, fit: Fit, names: tuple[str, ...]) -> Slice
     """Put slices that look at the same hits together: they share the cache, and a track's cells lie in one chunk."""
     if "eta" not in names:
         return slices
-    keys = [slices.centre[:, names.index(name)] for name in ("eta", "z0") if name in names]
+    keys = [abs(slices.centre[:, names.index(name)]) for name in (*BENDING, "d0") if name in names]
+    keys += [slices.centre[:, names.index(name)] for name in ("eta", "z0") if name in names]
     return slices.take(np.lexsort([*keys, fit.low[slices.sector, names.index("eta")]]))
 
 
 def _common_times(slices: Slices) -> dict[int, tuple[float, float]]:
     """Return, by layer, one window in time where all voters have much the same. One bin then fits it exactly."""
-    voting, common = np.arange(MAX_VOTERS) < slices.voter_count[:, None], {}
+    voting, common = slices.voting, {}
     layer, low, high = slices.layer[voting], slices.low[voting][:, T], slices.high[voting][:, T]
     for each in np.unique(layer).tolist():
         early, late = low[layer == each], high[layer == each]
@@ -126,18 +151,18 @@ def _common_times(slices: Slices) -> dict[int, tuple[float, float]]:
     return common
 
 
-def _quantisation(layers: Layers, slices: Slices, turns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _quantisation(layers: Layers, slices: Slices, turns: int, times: dict) -> tuple[np.ndarray, ...]:
     """Return the origin, scale and number of bins for each layer's coordinates."""
     origin, extent = layers.accepted_low[:, :3].copy(), (layers.accepted_high - layers.accepted_low)[:, :3]
     if layers.cylindrical:
         origin[:, U], extent[:, U] = -np.pi, TURN
-    voting = np.arange(MAX_VOTERS) < slices.voter_count[:, None]
+    voting = slices.voting
     layer, windows, bins = slices.layer[voting], (slices.high - slices.low)[voting], np.ones(origin.shape)
     for each in np.unique(layer):
         bins[each] = np.ceil(_BINS_PER_WINDOW * extent[each] / (np.quantile(windows[layer == each], 0.3, 0) + 1e-12))
     bins = np.minimum(bins, _MAX_BINS[turns > 1]).astype(np.int64)
     bins[:, layers.dimensions :] = 1
-    for each, (early, late) in _common_times(slices).items():
+    for each, (early, late) in times.items():
         origin[each, T], extent[each, T], bins[each, T] = 2 * early - late, 3 * (late - early), 3
     if turns > 1:
         bins[:, U] = turns
@@ -152,18 +177,20 @@ def _chunks(costs: np.ndarray) -> np.ndarray:
 
 
 def _quantised(layers: Layers, slices: Slices, turns: int, half_width: np.ndarray, hits: float) -> Cells:
-    origin, scale, bins = _quantisation(layers, slices, turns)
+    times = _common_times(slices)
+    origin, scale, bins = _quantisation(layers, slices, turns, times)
     ends = np.array([slices.low, slices.high])
     shift = np.zeros(slices.middle.shape)
     if turns == 1:
         ends[..., U] += slices.middle
     ends = np.floor((ends - origin[slices.layer]) * scale[slices.layer])
-    ends[..., T][:, np.isin(slices.layer, list(_common_times(slices)))] = 1
+    ends[..., T][:, np.isin(slices.layer, list(times))] = 1
     low, high = ends.clip(0, bins[slices.layer] - 1)
     if turns > 1:  # rows share the width, so each is centred as well as whole bins allow
         low[..., U] = 0
         high[..., U] = np.minimum(np.round(2 * slices.high[..., U] * turns / TURN + 0.3), MAX_U_SPAN - 1)
         spanning_in_v(low, high)
+        unite_windows(low, high, slices.layer, slices.voting, slices.firing, _SHARING * projection_cost(turns))
         shift = np.round(slices.middle * turns / TURN - np.repeat(high[..., U], slices.rows, 0) / 2) % turns
     elif layers.cylindrical:
         low[..., U], high[..., U] = ends[..., U] % bins[slices.layer, U]
@@ -201,18 +228,24 @@ def lay_out(
         row_parameter(names, symmetric),
         1 / len(indices),
     )
-    sectors = [Sector(layers, fit, index, density, recipe) for index in indices]
+    groups = kindred(fit, indices, row_axis) if names[row_axis] in BENDING and symmetric else indices[:, None].tolist()
+    sectors = [
+        [Sector(layers, fit, index, density, recipe, _mean_track(family, index), len(group)) for index in group]
+        for group in groups
+    ]
     turns = 1
     if symmetric:
-        trials = [sectors[place] for place in np.random.default_rng(0).permutation(len(sectors))[:_TRIAL_SECTORS]]
+        trials = [sectors[place][0] for place in np.random.default_rng(0).permutation(len(sectors))[:_TRIAL_SECTORS]]
         most = min(recipe.max_cells * share, max(_USUAL_TURNS, 10 * np.sqrt(recipe.hits)))
         choices = [count for count in _TURNS if count <= max(most, TURN_STEP)]
         turns = min(choices, key=lambda count: sum(choose_bins(s, binned, row_axis, count, share).cost for s in trials))
     half_width, parts = np.ones(fit.low.shape), []
-    for sector in progress(sectors, "Laying out cells"):
-        binning = choose_bins(sector, binned, row_axis, turns, share)
-        parts.append(_slices(family, sector, binning, row_axis, turns))
-        half_width[sector.index] = (fit.high - fit.low)[sector.index] / 2 / binning.slices
+    for group in progress(sectors, "Laying out cells"):
+        binning = None
+        for sector in group:
+            binning = choose_bins(sector, binned, row_axis, turns, share, like=binning)
+            parts.append(_slices(family, sector, binning, row_axis, turns))
+            half_width[sector.index] = (fit.high - fit.low)[sector.index] / 2 / binning.slices
     if symmetric:
         half_width[:, 0] = _FREE_PHI
     slices = Slices(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices)))

@@ -17,15 +17,15 @@ from hitsieve.hough.training.acceptance import MIN_STOP
 from hitsieve.hough.training.binning import Recipe
 
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first pass keeps this much
-_FIRM, _TIGHT, _TIGHTEST = 0.78, 0.68, 0.5  # the more parameters, the more neighbours can catch a track
-_HEADROOM = 1.25  # in hits: bins that are too coarse for an event cost far more than bins that are too fine
+_FIRM, _TIGHT, _TIGHTEST = 0.78, 0.6, 0.5  # the more parameters, the more neighbours can catch a track
+_HEADROOM = 1.1  # in hits: bins that are too coarse for an event cost far more than bins that are too fine
 _LOSS = 0.012  # of tracks, to holes among a cell's voters; its neighbours make most of that up
 _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get a pass
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
 _LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
 _SIZE_GATE = 3.0
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
-_ROOMY = Cuts(seed_gate=5.0, gate=6.0, overlap=1.6, give_up=10.0)  # affordable where hits are few
+_ROOMY = Cuts(seed_gate=5.0, gate=6.0, overlap=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
 _WEAK, _WEAK_IN_A_CROWD = 0.0, -4.5

@@ -1,0 +1,140 @@
+"""Threads that share the work on one event.
+
+An event has half a dozen steps, some of a fifth of a millisecond. Waking a thread, or handing it the GIL, takes nearly
+as long. So for the length of the event the helpers wait in compiled code, and watch a board on which kernels post work.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from hitsieve.hough.calling import entry, inlined, intrinsic
+
+Team = np.ndarray  # the board
+SIZE, _DISMISSED, _FUNCTION, _ARGUMENTS, _UNTAKEN, _FRONT, _BACK, _UNFINISHED, _BOARD_WORDS = range(9)
+MAX_SIZE = 16  # no step has many more pieces
+ALONE = np.ones(_BOARD_WORDS, np.int64)
+
+_WORD = ir.IntType(64)
+_PIECE = types.none, (types.int64,) * 3  # what a posted function returns and takes: arguments' address, piece, member
+_let_others_run: Any = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.intc())
+
+
+def _word_at(context: Any, builder: Any, team: Any, values: Any) -> Any:
+    return builder.gep(context.make_array(team)(context, builder, values[0]).data, [values[1]])
+
+
+@intrinsic
+def _read(_: Any, team: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(_word_at(context, builder, team, values), "seq_cst", 8)
+
+    return types.int64(team, types.intp), build
+
+
+def _atomic(operation: str) -> Any:
+    @intrinsic
+    def change(_: Any, team: Any, index: Any, value: Any) -> Any:
+        """Change a word, and return what it was."""
+
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.atomic_rmw(operation, _word_at(context, builder, team, values), values[2], "seq_cst")
+
+        return types.int64(team, types.intp, types.int64), build
+
+    return change
+
+
+_add, _write = _atomic("add"), _atomic("xchg")
+
+
+@intrinsic
+def _addresses(typing: Any, work: Any, arguments: Any) -> Any:
+    """Return the addresses of a function that `_call` can run, and of its arguments on this kernel's stack."""
+    inner = typing.resolve_function_type(work, (types.int64, types.int64, *arguments), {})
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, module = context.call_conv, builder.module
+        function = ir.Function(module, convention.get_function_type(*_PIECE), module.get_unique_name("piece"))
+        function.linkage, body = "internal", ir.IRBuilder(function.append_basic_block())
+        address, piece, member = convention.get_arguments(function)
+        stored = body.load(body.inttoptr(address, values[1].type.as_pointer()))
+        context.get_function(work, inner)(body, [piece, member, *cgutils.unpack_tuple(body, stored)])
+        convention.return_native_none(body)
+        pointers = function, cgutils.alloca_once_value(builder, values[1])
+        return context.make_tuple(builder, signature.return_type, [builder.ptrtoint(each, _WORD) for each in pointers])
+
+    return types.UniTuple(types.int64, 2)(work, arguments), build
+
+
+@intrinsic
+def _call(_: Any, function: Any, arguments: Any, piece: Any, member: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], context.call_conv.get_function_type(*_PIECE).as_pointer())
+        outcome = cgutils.alloca_once(builder, pointer.type.pointee.args[0].pointee)
+        error = cgutils.alloca_once(builder, pointer.type.pointee.args[1].pointee)
+        builder.call(pointer, [outcome, error, *values[1:]])
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 4), build
+
+
+@inlined
+def _take_pieces(team: Team, member: int) -> None:
+    while _read(team, _UNTAKEN) > 0 and _add(team, _UNTAKEN, -1) > 0:
+        piece = _add(team, _BACK, -1) if member & 1 else _add(team, _FRONT, 1)
+        _call(team[_FUNCTION], team[_ARGUMENTS], piece, member)
+        _add(team, _UNFINISHED, -1)
+
+
+@inlined
+def share(team: Team, work: Callable[..., None], pieces: int, arguments: tuple) -> None:
+    """Run `work(piece, member, *arguments)`, which cannot raise, for every piece. It waits for no member to arrive.
+
+    Half of the members take pieces from the front and half from the back, so each keeps to one part of an event.
+    """
+    function, address = _addresses(work, arguments)
+    if team[SIZE] == 1:
+        for piece in range(pieces):
+            _call(function, address, piece, 0)
+        return
+    team[_FUNCTION], team[_ARGUMENTS], team[_FRONT], team[_BACK] = function, address, 0, pieces - 1
+    team[_UNFINISHED] = pieces
+    _write(team, _UNTAKEN, pieces)
+    _take_pieces(team, 0)
+    while _read(team, _UNFINISHED):
+        _let_others_run()
+
+
+@entry
+def _serve(team: Team, member: int) -> None:
+    while not _read(team, _DISMISSED):
+        _take_pieces(team, member)
+        _let_others_run()
+
+
+@cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """They stay from event to event, as do their caches. A forked process needs its own."""
+    return ThreadPoolExecutor(count, "hitsieve")
+
+
+@contextmanager
+def team_of(threads: int) -> Iterator[Team]:
+    """Yield a team of the calling thread and `threads - 1` others."""
+    team, size = np.zeros(_BOARD_WORDS, np.int64), min(threads, MAX_SIZE)
+    team[SIZE] = size
+    try:
+        for member in range(1, size):
+            _helpers(size - 1, os.getpid()).submit(_serve, team, member)
+        yield team
+    finally:
+        team[_DISMISSED] = 1
