@@ -13,6 +13,7 @@ import argparse
 import json
 import math
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from acts_tools import common, costs
@@ -22,7 +23,7 @@ from acts_tools.workspace import in_own_process, reconstruct, simulated
 
 FIGURES = ("prompt", "primary", "all", "fakes", "duplicates", "hit_efficiency")
 TYPICAL, DENSE = 200, 400  # the pile-ups beyond which fewer copies, and then fewer events, are taken
-TIMED_HITS = 25_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
+TIMED_HITS = 60_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
 
 
 class Result(NamedTuple):
@@ -48,14 +49,15 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
     costs.run("find", events, "--model", model, "--threads", 1, "-o", tracks, "--stats", stats)  # compiles, too
     hits = sum(event["hits"] for event in json.loads(stats.read_text())["events"])
     copies = arguments.copies or math.ceil(TIMED_HITS / hits * min(TYPICAL / pileup, 1) ** 2)
-    one, two = (costs.one_more_event(events, model, threads, copies, arguments.rounds) for threads in (1, 2))
+    rounds = [[costs.one_more_event(events, model, n, copies) for n in (1, 2)] for _ in range(arguments.rounds)]
+    cpu, peak_bytes = median(one.cpu for one, _ in rounds), max(one.peak_bytes for one, _ in rounds)
     finders = {
         "ACTS": Result(costs.evaluate(peer.tracks, events), sum(peer.seconds.values())),
-        "hitsieve": Result(costs.evaluate(tracks, events), one.cpu),
+        "hitsieve": Result(costs.evaluate(tracks, events), cpu),
     }
-    many = one.wall / two.wall if count > 1 else math.nan  # a lone event in the short run would be split
+    many = median(one.wall / two.wall for one, two in rounds) if count > 1 else math.nan  # a lone one would be split
     split = in_own_process(costs.split_event_speedup, events, model, arguments.rounds)
-    return Comparison(pileup, hits / count, finders, one.peak_bytes, (many, *split))
+    return Comparison(pileup, hits / count, finders, peak_bytes, (many, *split))
 
 
 def print_comparisons(comparisons: list[Comparison]) -> None:
@@ -116,7 +118,7 @@ def main() -> None:
     parser.add_argument("--pileup", type=common.positive, nargs="+", default=[200], help="one or several (200)")
     parser.add_argument("--whole-event", action="store_true", help="train from 150 MeV, to |eta| 4, 30%% displaced")
     parser.add_argument("--rounds", type=common.positive, default=3, help="of each timing; the median counts (3)")
-    parser.add_argument("--copies", type=common.positive, help="of the events in the long run (25 million hits)")
+    parser.add_argument("--copies", type=common.positive, help="of the events in the long run (60 million hits)")
     arguments = parser.parse_args()
     model = common.trained_model(arguments, arguments.whole_event)
     comparisons = [compare(pileup, model, arguments) for pileup in sorted(set(arguments.pileup))]

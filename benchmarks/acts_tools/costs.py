@@ -41,8 +41,8 @@ def evaluate(tracks: Path, events: Path) -> dict[str, Any]:
     return json.loads(run("evaluate", tracks, events, "--json").printed)
 
 
-def one_more_event(events: Path, model: Path, threads: int, copies: int, rounds: int) -> Cost:
-    """Return the difference between finding many events and few, per further event: the median of some rounds.
+def one_more_event(events: Path, model: Path, threads: int, copies: int) -> Cost:
+    """Return the difference between finding many events and few, per further event.
 
     The many are the few and `copies` more of each, linked under new ids. Every one is read, found and written.
     """
@@ -56,13 +56,9 @@ def one_more_event(events: Path, model: Path, threads: int, copies: int, rounds:
             with TemporaryDirectory() as output:
                 return run("find", *inputs, "--model", model, "--threads", threads, "-o", f"{output}/tracks.parquet")
 
-        pairs = [(find(links[: len(files)]), find(links)) for _ in range(rounds)]
+        few, many = find(links[: len(files)]), find(links)
     further = len(files) * copies
-    return Cost(
-        statistics.median((many.cpu - few.cpu) / further for few, many in pairs),
-        statistics.median((many.wall - few.wall) / further for few, many in pairs),
-        max(many.peak_bytes for _, many in pairs),
-    )
+    return Cost((many.cpu - few.cpu) / further, (many.wall - few.wall) / further, many.peak_bytes)
 
 
 def split_event_speedup(events: Path, model: Path, rounds: int) -> tuple[float, float]:

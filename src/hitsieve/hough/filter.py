@@ -19,7 +19,7 @@ from hitsieve.hough.fit import FIRST_LANE, MAX_PARAMETERS, Fit
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.lanes import LANES
 from hitsieve.hough.layers import DEPTH, U, wrapped
-from hitsieve.hough.rows import add_rows, add_squares, clear_row, copy_row, scale_row
+from hitsieve.hough.rows import add_squares, clear_row, combine
 
 _EXTRAPOLATION = 1.5  # half-widths of a sector's training tracks, beyond which its polynomials are not evaluated
 
@@ -103,21 +103,21 @@ def linearise(fit: Fit, periodic: bool, sector: int, point: np.ndarray, prior: n
         state.lowered,
     )
     set_terms(fit, sector, point, len(terms), state)
-    clear_row(state.mean, width)
-    clear_row(state.slope, width)
-    clear_row(state.slack, width)
-    add_rows(state.mean, fit.mean[sector], terms, len(terms), width)
-    add_rows(state.slope, fit.slope[sector], terms, fit.slope.shape[1], width)
+    zeros = state.slack
+    clear_row(zeros, width)
+    combine(state.mean, zeros, fit.mean[sector], terms, width, 1.0)
+    combine(state.slope, zeros, fit.slope[sector], terms[: fit.slope.shape[1]], width, 1.0)
     variance, covariance = state.variance, fit.covariance[sector]
     for lane in range(width):
         variance[lane] = covariance[lane, lane]
     for parameter in range(count):
         row, step = state.rows[parameter], scale[parameter] * prior[parameter]
-        clear_row(row, width)
         if parameter or not periodic or fit.splits[0] > 1:
             for term in range(len(terms)):
-                weights[term] = terms[lowered[parameter, term]] * powers[term, parameter] * step
-            add_rows(row, fit.mean[sector], weights, len(terms), width)
+                weights[term] = terms[lowered[parameter, term]] * powers[term, parameter]
+            combine(row, zeros, fit.mean[sector], weights[: len(terms)], width, step)
+        else:
+            clear_row(row, width)
         row[parameter] = prior[parameter]
         state.mean[parameter] = centre[parameter] + state.scaled[parameter] / scale[parameter]
         if periodic and parameter == 0:
@@ -145,12 +145,16 @@ def prepare_gains(fit: Fit, sector: int, slot: int, used: int, state: Filter) ->
     count, width, rows, weights = len(fit.splits), lanes_in(fit, sector), state.rows, state.weights
     for axis in range(fit.dimensions):
         lane, gain = lane_of(fit, slot) + axis, rows[used + axis]
-        for row in range(used + axis):
-            weights[row] = rows[row, lane] if row < count else -rows[row, lane]
-        copy_row(gain, fit.covariance[sector, lane], width)
-        add_rows(gain, rows, weights, used + axis, width)
-        gain[lane] = max(gain[lane] + state.slack[lane], 1e-18)
-        scale_row(gain, 1 / np.sqrt(gain[lane]), width)
+        variance = state.variance[lane] + state.slack[lane]
+        for row in range(used, used + axis):
+            variance -= rows[row, lane] ** 2
+        sigma = np.sqrt(max(variance, 1e-18))
+        for row in range(count):
+            weights[row] = rows[row, lane]
+        for row in range(count, used + axis):
+            weights[row] = -rows[row, lane]
+        combine(gain, fit.covariance[sector, lane], rows, weights[: used + axis], width, 1 / sigma)
+        gain[lane] = sigma
 
 
 @inlined
@@ -177,7 +181,7 @@ def compare(fit: Fit, grid: Grid, slot: int, used: int, hit: int, state: Filter)
 def accept(fit: Fit, sector: int, used: int, state: Filter) -> int:
     """Condition on the hit last compared. Return the new number of used rows."""
     width = lanes_in(fit, sector)
-    add_rows(state.mean, state.rows[used:], state.pulls, fit.dimensions, width)
+    combine(state.mean, state.mean, state.rows[used:], state.pulls[: fit.dimensions], width, 1.0)
     for axis in range(fit.dimensions):
         add_squares(state.variance, state.rows[used + axis], -1.0, width)
     return used + fit.dimensions

@@ -97,20 +97,26 @@ def widen(line: np.ndarray, start: int, size: int, step: int, covered: int, want
             store(line, start + byte, any_of(line, starts, byte))
 
 
+@inlined
+def _triple(row: np.ndarray) -> tuple:
+    """Return values that stay in registers, where any byte that is written might have changed the array."""
+    return row[U], row[V], row[T]
+
+
 @looping
 def _draw_layer(layer: int, member: int, cells: Cells, layout: Layout, grid: Grid, image: np.ndarray) -> None:
     start, pitch, width = layout.start[layer], layout.pitch[layer], layout.drawn[layer, U]
     if not pitch:
         return
-    eighth, points = cells.turns // 8, grid.points
-    origin, scale, bins = cells.origin[layer], cells.scale[layer], cells.bins[layer]
+    origin, scale, bins = _triple(cells.origin[layer]), _triple(cells.scale[layer]), _triple(cells.bins[layer])
+    eighth, points, timed = cells.turns // 8, grid.points, bins[T] > 1
     earliest, times = layout.times[layer, 0], layout.times[layer, 1] - layout.times[layer, 0]
     size, turned = pitch * bins[V] * times, -(layout.origin[layer] + width - 1) % cells.turns
     ones = 0x0101010101010101 >> 8 * (_WORD - width)
     for byte in range(start, start + size, BYTES):
         store(image, byte, spread(0))
     for hit in range(grid.box_start[grid.first_box[layer]], grid.box_start[grid.first_box[layer + 1]]):
-        time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest
+        time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest if timed else 0
         if not 0 <= time < times:
             continue
         line = start + (time * bins[V] + bin_of(points[hit, V], origin[V], scale[V], bins[V])) * pitch

@@ -6,15 +6,16 @@ crowded event accepts weaker candidates than one that is all background.
 
 import numpy as np
 
-from hitsieve.hough.calling import entry
+from hitsieve.hough.calling import called, entry
 from hitsieve.hough.fetching import fetch_item
 from hitsieve.hough.measuring import BEYOND, Measured, piece_size
 from hitsieve.hough.sieve import Candidates
+from hitsieve.support.jit import kernel
 
 _LAYERS_PER_SHARED_HIT = 5  # close tracks do share hits, but a short track that does is seldom real
 
 
-@entry
+@called
 def _choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: np.ndarray, chosen: np.ndarray) -> int:
     count = 0
     for candidate in order:
@@ -38,27 +39,22 @@ def _choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: n
     return count
 
 
-@entry
-def _list(candidates: Candidates, counts: np.ndarray, listed: np.ndarray, doubts: np.ndarray) -> None:
-    room, count = len(candidates.score) // len(counts), 0
+@kernel
+def resolve(candidates: Candidates, counts: np.ndarray, min_odds: float, hits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the candidates, `counts` in each chunk's share, and of the accepted ones, both best first.
+
+    Those lose the overlap hits that a better one took.
+    """
+    room, count, listed = len(candidates.score) // len(counts), 0, np.empty(counts.sum(), np.int64)
+    doubts, chosen = np.empty(len(listed)), np.empty_like(listed)
     for chunk in range(len(counts)):
         for row in range(chunk * room, chunk * room + counts[chunk]):
             listed[count], doubts[count], count = row, -candidates.score[row], count + 1
             fetch_item(candidates.hits, row)
             fetch_item(candidates.layer_count, row)
             fetch_item(candidates.hit_count, row)
-
-
-def resolve(candidates: Candidates, counts: np.ndarray, min_odds: float, hits: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows of the candidates, `counts` in each chunk's share, and of the accepted ones, both best first.
-
-    Those lose the overlap hits that a better one took.
-    """
-    total = counts.sum()
-    listed, doubts, chosen = np.empty(total, np.int64), np.empty(total), np.empty(total, np.int64)
-    _list(candidates, counts, listed, doubts)
-    listed = listed[doubts.argsort(kind="stable")]
-    return listed, chosen[: _choose(candidates, listed, min_odds, np.zeros(hits, bool), chosen)]
+    listed = listed[np.argsort(doubts, kind="mergesort")]
+    return listed, chosen[: _choose(candidates, listed, min_odds, np.zeros(hits, np.bool_), chosen)]
 
 
 @entry

@@ -1,5 +1,7 @@
 """Operations on whole rows of an array, in vector registers. hitsieve.hough.cuda.rows has the same for the device."""
 
+from typing import Any
+
 import numpy as np
 
 from hitsieve.hough.calling import inlined
@@ -7,22 +9,36 @@ from hitsieve.hough.lanes import LANES, load, multiply_add, spread, store, withi
 
 
 @inlined
-def add_rows(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, count: int, width: int) -> None:
-    """Add `weights[:count] @ rows[:count, :width]` to `total`. `width` is a multiple of LANES."""
-    stride = rows.shape[1]
-    for start in range(0, width - LANES, 2 * LANES):  # two sums at a time hide the latency of each
-        first, second = load(total, start), load(total, start + LANES)
-        for row in range(count):
-            weight = spread(weights[row])
-            first = multiply_add(load(rows, row * stride + start), weight, first)
-            second = multiply_add(load(rows, row * stride + start + LANES), weight, second)
-        store(total, start, first)
-        store(total, start + LANES, second)
-    if width & LANES:
-        last = load(total, width - LANES)
-        for row in range(count):
-            last = multiply_add(load(rows, row * stride + width - LANES), spread(weights[row]), last)
-        store(total, width - LANES, last)
+def _store_scaled(target: np.ndarray, start: int, lanes: Any, factor: float) -> None:
+    store(target, start, multiply_add(lanes, spread(factor), spread(-0.0)))
+
+
+@inlined
+def combine(
+    target: np.ndarray, base: np.ndarray, rows: np.ndarray, weights: np.ndarray, width: int, factor: float
+) -> None:
+    """Set `target` to `factor * (base + weights @ rows)`, in a multiple of LANES lanes. It may be `base`."""
+    stride, start = rows.shape[1], 0
+    while start + 4 * LANES <= width:  # several sums at a time hide the latency of each
+        first, second = load(base, start), load(base, start + LANES)
+        third, fourth = load(base, start + 2 * LANES), load(base, start + 3 * LANES)
+        for row in range(len(weights)):
+            weight, place = spread(weights[row]), row * stride + start
+            first = multiply_add(load(rows, place), weight, first)
+            second = multiply_add(load(rows, place + LANES), weight, second)
+            third = multiply_add(load(rows, place + 2 * LANES), weight, third)
+            fourth = multiply_add(load(rows, place + 3 * LANES), weight, fourth)
+        _store_scaled(target, start, first, factor)
+        _store_scaled(target, start + LANES, second, factor)
+        _store_scaled(target, start + 2 * LANES, third, factor)
+        _store_scaled(target, start + 3 * LANES, fourth, factor)
+        start += 4 * LANES
+    while start < width:
+        lanes = load(base, start)
+        for row in range(len(weights)):
+            lanes = multiply_add(load(rows, row * stride + start), spread(weights[row]), lanes)
+        _store_scaled(target, start, lanes, factor)
+        start += LANES
 
 
 @inlined
@@ -37,21 +53,9 @@ def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
 
 
 @inlined
-def copy_row(target: np.ndarray, source: np.ndarray, width: int) -> None:
-    for start in range(0, width, LANES):
-        store(target, start, load(source, start))
-
-
-@inlined
 def clear_row(target: np.ndarray, width: int) -> None:
     for start in range(0, width, LANES):
         store(target, start, spread(0.0))
-
-
-@inlined
-def scale_row(target: np.ndarray, factor: float, width: int) -> None:
-    for start in range(0, width, LANES):
-        store(target, start, multiply_add(load(target, start), spread(factor), spread(-0.0)))
 
 
 @inlined

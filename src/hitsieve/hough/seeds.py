@@ -13,7 +13,7 @@ from hitsieve.hough.grid import ANY_TIME, Grid, collect
 from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import DEPTH, T, U, V, window, wrapped
 from hitsieve.hough.memory import SEARCH, THIRD, Memory
-from hitsieve.hough.rows import add_rows, copy_row, sums_within_one
+from hitsieve.hough.rows import combine, sums_within_one
 from hitsieve.hough.seed_tables import GAINS, LEVERS, MEAN, SIGMA, SLOPE, Seeding, entry_for, slice_reach, table_lane
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
@@ -58,8 +58,7 @@ def _predict(stage: Stage, grid: Grid, entry: int, pair: tuple, hits: tuple, wor
     apart = _pair_residuals(grid, stage.cells, offsets_of(grid, head, 0, hits[0]), offsets_of(grid, head, 1, hits[1]))
     for axis in range(dimensions):
         residuals[axis], residuals[dimensions + axis] = apart[2 * axis], apart[2 * axis + 1]
-    copy_row(predicted, table[MEAN], len(predicted))
-    add_rows(predicted, table[GAINS:], residuals, 2 * dimensions, len(predicted))
+    combine(predicted, table[MEAN], table[GAINS:], residuals[: 2 * dimensions], len(predicted), 1.0)
     chi2 = 0.0
     for axis in range(dimensions):
         for voter in pair:
@@ -81,8 +80,7 @@ def _agrees(stage: Stage, grid: Grid, slice_: int, voter: int, table: np.ndarray
         chi2 += pulls[axis] ** 2
     if not (chi2 < stage.cuts.seed_gate**2 and within_limits(grid, stage.size_limits, slice_, voter, hit)):
         return False
-    copy_row(predicted, before, len(predicted))
-    add_rows(predicted, gains, pulls, dimensions, len(predicted))
+    combine(predicted, before, gains, pulls[:dimensions], len(predicted), 1.0)
     inside = True
     for parameter in range(stage.cells.turns > 1, len(stage.fit.splits)):
         reach = slice_reach(stage, slice_, parameter, table[SIGMA + 1, parameter])

@@ -75,11 +75,12 @@ def _count(grid: Grid, measured: Measured, layer: int, rows: np.ndarray, keys: n
     """Count each box's hits in the entry after its own, and make keys: box, place within it, and rank by row."""
     points, columns = measured.points, grid.shape[layer, U]
     origin, scale = grid.origin[layer, U], grid.scale[layer, U] * (1 << _FINE_BITS)
+    v_origin, v_scale, bands = grid.origin[layer, V], grid.scale[layer, V], grid.shape[layer, V]
     for index in range(len(rows)):
         fetch_item(points, rows[min(index + _ROWS_AHEAD, len(rows) - 1)])
         row = rows[index]
         place = bin_of(points[row, U], origin, scale, columns << _FINE_BITS)
-        place += place_of(grid, layer, V, points[row, V]) * columns << _FINE_BITS
+        place += bin_of(points[row, V], v_origin, v_scale, bands) * columns << _FINE_BITS
         rank = start[(place >> _FINE_BITS) + 1]
         if rank == MAX_CROWD:
             return row

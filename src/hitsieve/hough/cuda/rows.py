@@ -3,16 +3,20 @@
 import numpy as np
 
 
-def add_rows(total: np.ndarray, rows: np.ndarray, weights: np.ndarray, count: int, width: int) -> None:
+def combine(
+    target: np.ndarray, base: np.ndarray, rows: np.ndarray, weights: np.ndarray, width: int, factor: float
+) -> None:
     for lane in range(0, width, 4):  # four loads in flight hide the latency of each
-        first, second, third, fourth = total[lane], total[lane + 1], total[lane + 2], total[lane + 3]
-        for row in range(count):
+        first, second = float(base[lane]), float(base[lane + 1])
+        third, fourth = float(base[lane + 2]), float(base[lane + 3])
+        for row in range(len(weights)):
             weight = weights[row]
             first += rows[row, lane] * weight
             second += rows[row, lane + 1] * weight
             third += rows[row, lane + 2] * weight
             fourth += rows[row, lane + 3] * weight
-        total[lane], total[lane + 1], total[lane + 2], total[lane + 3] = first, second, third, fourth
+        target[lane], target[lane + 1] = factor * first, factor * second
+        target[lane + 2], target[lane + 3] = factor * third, factor * fourth
 
 
 def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
@@ -25,19 +29,9 @@ def sums_within_one(rows: np.ndarray, weights: tuple) -> bool:
     return True
 
 
-def copy_row(target: np.ndarray, source: np.ndarray, width: int) -> None:
-    for lane in range(width):
-        target[lane] = source[lane]
-
-
 def clear_row(target: np.ndarray, width: int) -> None:
     for lane in range(width):
         target[lane] = 0.0
-
-
-def scale_row(target: np.ndarray, factor: float, width: int) -> None:
-    for lane in range(width):
-        target[lane] *= factor
 
 
 def add_squares(target: np.ndarray, row: np.ndarray, sign: float, width: int) -> None:

@@ -17,18 +17,17 @@ _CHOICES = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48
 _MAX_ROWS = 32
 _SCATTERED, _MAX_STEPS = 400, 30  # in the search for bins
 _DENSITY_BINS = 32
-_SIGMAS = 3.2  # of the scatter about a track's best cell, in a window
 _SURE = 0.9  # the chance of a hit above which a layer votes by right
 _EVER = 0.1  # the fraction of tracks that must exist at a layer for it to count at all
 _FEW_VOTERS = 6  # up to which less certain layers vote too
 
 # Costs in ns on a desktop core. Only their ratios matter.
-_PER_BLOCK, _PER_SLICE_BLOCK, _PER_VOTER = 0.8, 5.0, 25.0  # for each voter: of a row, a slice, and once a slice
-_PER_FIRED, _PER_PAIR, _PER_TABLE, _PER_COMPARISON = 80.0, 45.0, 150.0, 3.0
 _PER_SLICE, _PER_LISTED = 300.0, 2.0  # with symmetry, and without
+_PER_BLOCK, _PER_SLICE_BLOCK, _PER_VOTER = 0.8, 5.0, 25.0  # for each voter: of a row, a projection, and once for that
+_PER_FIRED, _PER_PAIR, _PER_TABLE, _PER_COMPARISON = 80.0, 45.0, 150.0, 3.0
 _PER_SEED, _PER_REPEAT = 1500.0, 100.0  # a repeat is a further cell fired by a real track
 _SEED_WINDOW = np.array([0.054, 0.054, 1.0])  # relative to a cell's. Hits from one collision agree in time anyway
-_SEED_SIGMAS = 4.0
+_SEED_SIGMAS = 4.0  # of the scatter, which no pair of hits takes away
 _TRACKS_PER_HIT = 1 / 40
 
 
@@ -39,6 +38,7 @@ class Recipe:
     hits: float  # left in a typical event
     width: float = 1.0
     tightness: float = 1.0  # of a window's worst case: a track near a cell's corner fires a neighbour instead
+    sigmas: float = 3.2  # of the scatter about a track's best cell, in that worst case
     misses: int | None = None
     loss: float = 0.004  # of tracks, to holes among the voters
     reach: float = 0.9  # the fraction of tracks that must get to a layer for it to vote
@@ -156,7 +156,7 @@ class Sector:
         steps, tight = abs(levers) * widths[..., None, :], np.full(levers.shape[-1], self.recipe.tightness)
         tight[T:] = 1  # no neighbouring cell catches a hit that is out of time
         box = np.maximum(tight * steps.sum(-3), steps.max(-3))  # less would leave gaps between neighbours
-        return self.recipe.width * np.sqrt(box**2 + tight**2 * (stagger**2 + (_SIGMAS * scatter) ** 2))
+        return self.recipe.width * np.sqrt(box**2 + tight**2 * (stagger**2 + (self.recipe.sigmas * scatter) ** 2))
 
 
 def _at_most(chances: np.ndarray) -> np.ndarray:

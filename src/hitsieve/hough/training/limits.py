@@ -27,7 +27,7 @@ from hitsieve.support.progress import progress
 # Of the work. Threads start at both ends, and finish together if they meet among small chunks.
 _CHUNK_SHARES = np.array([17, 12, 7, 4.5, 3.5, 3, 3, 3, 3, 3.5, 4.5, 7, 12, 17]) / 100
 _TURNS = tuple(TURN_STEP * count for count in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32))
-_CHUNK_COST = 7e5  # ns, the least on average: starting one takes a fifth of that
+_CHUNK_COST = 7e5  # ns, the least on average: a track on the edge of two is followed in both
 _TRACK_COST = 100.0  # ns for each hit of an event, to follow its real tracks
 _ALIKE = 1.5  # the union of windows that count as the same, over the width of one
 _USUAL_TURNS = 4096  # more are tried only for very large events
