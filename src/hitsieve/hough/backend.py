@@ -63,24 +63,23 @@ class _Workshop:
 class CpuPass:
     def __init__(self, stage: Stage, literal: bool) -> None:
         voter = ReferenceVote(stage.cells) if literal else fast_vote(stage.cells)
-        self.stage, self.voter, self._room = stage, voter, _FIRST_ROOM
+        self.stage, self._pinned, self.voter, self._room = stage, Pinned([stage]), voter, _FIRST_ROOM
         self._workshops = Shelf(lambda: _Workshop(stage, voter.layout))
 
     def fired_cells(self, grid: Grid) -> Fired:
         return fired_cells(self.voter, grid)
 
     def _candidates(self, grid: Grid, ballot: Ballot, team: Team) -> tuple[Candidates, np.ndarray]:
-        """Return the candidates, of which each chunk has an equal share of the rows, and the chunks' tallies."""
         hits, chunks, room = len(grid.points), len(self.stage.cells.chunks) - 1, self._room
         while True:
-            candidates, tallies = Candidates.empty(chunks * room, self.stage.fit), np.zeros((chunks, TALLY_WORDS), int)
-            tallies[:, BUDGET] = effort_allowed(hits)
+            results = Candidates.empty(chunks * room, self.stage.fit), np.zeros((chunks + 1, TALLY_WORDS), np.int64)
             with self._workshops.lent() as workshop:
-                sieve_chunks(team, self.stage, grid, ballot, workshop.scratch(team[SIZE], hits), candidates, tallies)
-            if not np.count_nonzero(tallies[:, STOPPED]):
+                desks, seedings = workshop.scratch(int(team[SIZE]), hits)
+                sieve_chunks(team, self._pinned, grid, ballot, desks, seedings, effort_allowed(hits), *results)
+            if not results[1][-1, STOPPED]:
                 self._room = room
-                return candidates, tallies
-            if tallies[:, BUDGET].min() < 0 or room > 4 * hits + 10_000:
+                return results
+            if results[1][:, BUDGET].min() < 0 or room > 4 * hits + 10_000:
                 raise too_dense(hits)
             room *= 4
 
@@ -88,9 +87,8 @@ class CpuPass:
         ballot = self.voter.prepare(grid, team)
         watch.lap("vote")
         candidates, tallies = self._candidates(grid, ballot, team)
-        totals = tallies.sum(0).tolist()
+        totals = tallies[-1].tolist()
         voting = totals[VOTING] / max(totals[WORKING], 1)
         watch.lap_shared({"vote": voting, "fit": 1 - voting})
-        found = tallies[:, CANDIDATES].copy()
-        listed, accepted = resolve(candidates, found, self.stage.cuts.min_odds, len(grid.points))
+        listed, accepted = resolve(candidates, tallies[:-1], self.stage.cuts.min_odds, len(grid.points))
         return Sieved(candidates, listed, accepted, {name: totals[what] for name, what in _COUNTED.items()})

@@ -165,16 +165,24 @@ def _chunk(chunk: int, member: int, stage: Stage, grid: Grid, ballot: Ballot, sc
 @entry
 def sieve_chunks(
     team: Team,
-    stage: Stage,
+    stages: Pinned[Stage],
     grid: Grid,
     ballot: Ballot,
-    scratch: tuple[Pinned[Desk], Pinned[Seeding]],
+    desks: Pinned[Desk],
+    seedings: Pinned[Seeding],
+    effort: int,
     candidates: Candidates,
     tallies: np.ndarray,
 ) -> None:
     """Fill each chunk's equal share of `candidates`, and its tally. If one has to stop, no further one starts.
 
-    `scratch` has a desk for each member, and seed tables for each chunk.
+    There is one stage, a desk for each member, and seed tables for each chunk. The last tally is the sum of the others.
     """
-    shared = by_address(stage), by_address(grid), by_address(ballot), scratch, (candidates, tallies)
-    share(team, _chunk, len(tallies), shared)
+    chunks = len(tallies) - 1
+    for chunk in range(chunks):
+        tallies[chunk, BUDGET] = effort
+    event = by_address(item_of(stages, 0)), by_address(grid), by_address(ballot)
+    share(team, _chunk, chunks, (*event, (desks, seedings), (candidates, tallies[:chunks])))
+    for chunk in range(chunks):
+        for word in range(TALLY_WORDS):
+            tallies[chunks, word] += tallies[chunk, word]

@@ -15,7 +15,7 @@ from hitsieve.hough.model import Model
 from hitsieve.hough.resolve import withdraw
 from hitsieve.hough.results import Chosen, Reporter
 from hitsieve.hough.sorting import build_grid
-from hitsieve.hough.team import ALONE, Team, team_of
+from hitsieve.hough.team import ALONE, Team, load_helpers, team_of
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
 
@@ -63,6 +63,7 @@ class HoughFinder:
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
+        load_helpers()
         self(hits.take(np.zeros(0, np.int64)))
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:

@@ -7,8 +7,10 @@ crowded event accepts weaker candidates than one that is all background.
 import numpy as np
 
 from hitsieve.hough.calling import called, entry
+from hitsieve.hough.cells import bin_of
 from hitsieve.hough.fetching import fetch_item
 from hitsieve.hough.measuring import BEYOND, Measured, piece_size
+from hitsieve.hough.memory import CANDIDATES
 from hitsieve.hough.sieve import Candidates
 from hitsieve.support.jit import kernel
 
@@ -40,20 +42,36 @@ def _choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: n
 
 
 @kernel
-def resolve(candidates: Candidates, counts: np.ndarray, min_odds: float, hits: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows of the candidates, `counts` in each chunk's share, and of the accepted ones, both best first.
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    """Dealing the values into buckets first leaves the merge sort few branches to guess wrong."""
+    dealt, start = np.empty(len(values), np.int64), np.zeros(len(values) + 2, np.int64)
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    scale = len(values) / (high - low + 1)
+    for value in values:
+        start[bin_of(value, low, scale, len(values)) + 2] += 1
+    start = start.cumsum()
+    for index, value in enumerate(values):
+        bucket = bin_of(value, low, scale, len(values)) + 1
+        dealt[start[bucket]] = index
+        start[bucket] += 1
+    return dealt[np.argsort(values[dealt], kind="mergesort")]
+
+
+@kernel
+def resolve(candidates: Candidates, tallies: np.ndarray, min_odds: float, hits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the candidates in all chunks' shares, and of the accepted ones, both best first.
 
     Those lose the overlap hits that a better one took.
     """
-    room, count, listed = len(candidates.score) // len(counts), 0, np.empty(counts.sum(), np.int64)
-    doubts, chosen = np.empty(len(listed)), np.empty_like(listed)
-    for chunk in range(len(counts)):
+    room, counts, count = len(candidates.score) // len(tallies), tallies[:, CANDIDATES], 0
+    listed, doubts, chosen = np.empty(counts.sum(), np.int64), np.empty(counts.sum()), np.empty(counts.sum(), np.int64)
+    for chunk in range(len(tallies)):
         for row in range(chunk * room, chunk * room + counts[chunk]):
             listed[count], doubts[count], count = row, -candidates.score[row], count + 1
             fetch_item(candidates.hits, row)
             fetch_item(candidates.layer_count, row)
             fetch_item(candidates.hit_count, row)
-    listed = listed[np.argsort(doubts, kind="mergesort")]
+    listed = listed[_stable_order(doubts)]
     return listed, chosen[: _choose(candidates, listed, min_odds, np.zeros(hits, np.bool_), chosen)]
 
 

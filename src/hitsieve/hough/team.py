@@ -21,7 +21,7 @@ from hitsieve.hough.calling import entry, inlined, intrinsic
 Team = np.ndarray  # the board
 SIZE, _DISMISSED, _FUNCTION, _ARGUMENTS, _UNTAKEN, _FRONT, _BACK, _UNFINISHED, _BOARD_WORDS = range(9)
 MAX_SIZE = 16  # no step has many more pieces
-ALONE = np.ones(_BOARD_WORDS, np.int64)
+ALONE = np.ones(_BOARD_WORDS, np.int64)  # of size 1, and dismissed
 
 _WORD = ir.IntType(64)
 _PIECE = types.none, (types.int64,) * 3  # what a posted function returns and takes: arguments' address, piece, member
@@ -119,6 +119,11 @@ def _serve(team: Team, member: int) -> None:
     while not _read(team, _DISMISSED):
         _take_pieces(team, member)
         _let_others_run()
+
+
+def load_helpers() -> None:
+    """Load their kernel now. A helper that had to would hold the GIL, and miss its first event."""
+    _serve(ALONE, 1)
 
 
 @cache
