@@ -39,6 +39,7 @@ class Recipe:
     width: float = 1.0
     tightness: float = 1.0  # of a window's worst case: a track near a cell's corner fires a neighbour instead
     sigmas: float = 3.2  # of the scatter about a track's best cell, in that worst case
+    covering: float = 0.0  # of its cell's box, the least that a window spans however little tracks scatter
     misses: int | None = None
     loss: float = 0.004  # of tracks, to holes among the voters
     reach: float = 0.9  # the fraction of tracks that must get to a layer for it to vote
@@ -153,10 +154,13 @@ class Sector:
         self, levers: np.ndarray, widths: np.ndarray, stagger: np.ndarray, scatter: np.ndarray
     ) -> np.ndarray:
         """Return [..., slot, coordinate], for half-widths [..., parameter, coordinate]."""
-        steps, tight = abs(levers) * widths[..., None, :], np.full(levers.shape[-1], self.recipe.tightness)
-        tight[T:] = 1  # no neighbouring cell catches a hit that is out of time
-        box = np.maximum(tight * steps.sum(-3), steps.max(-3))  # less would leave gaps between neighbours
-        return self.recipe.width * np.sqrt(box**2 + tight**2 * (stagger**2 + (self.recipe.sigmas * scatter) ** 2))
+        recipe, steps = self.recipe, abs(levers) * widths[..., None, :]
+        timed = np.arange(levers.shape[-1]) == T  # no neighbouring cell catches a hit that is out of time
+        tight, sigmas = np.where(timed, 1, recipe.tightness), np.where(timed, Recipe.sigmas, recipe.sigmas)
+        whole = steps.sum(-3)
+        box = np.maximum(tight * whole, steps.max(-3))  # less would leave gaps between neighbours
+        half = np.sqrt(box**2 + tight**2 * (stagger**2 + (sigmas * scatter) ** 2))
+        return recipe.width * np.maximum(half, recipe.covering * whole)
 
 
 def _at_most(chances: np.ndarray) -> np.ndarray:

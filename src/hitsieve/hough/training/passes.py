@@ -19,6 +19,7 @@ from hitsieve.hough.training.binning import Recipe
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first pass keeps this much
 _FIRM, _TIGHT, _TIGHTEST = 0.78, 0.55, 0.5  # the more parameters, the more neighbours can catch a track
 _TIGHT_SIGMAS = 4.5  # but fewer catch one that scattered
+_COVERING = 0.68  # and with no scatter to widen them, windows that tight would lose tracks at the cells' corners
 _HEADROOM = 1.1  # in hits: bins that are too coarse for an event cost far more than bins that are too fine
 _LOSS = 0.012  # of tracks, to holes among a cell's voters; its neighbours make most of that up
 _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get a pass
@@ -26,7 +27,6 @@ _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times 
 _LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
 _SIZE_GATE = 3.0
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
-_LENIENT = Cuts(seed_gate=5.0, gate=5.0, overlap=1.8, slack=0.02)  # many voters refuse chance pairs even so
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, overlap=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
@@ -65,13 +65,13 @@ def _one_range(family: Family, sectors: np.ndarray, base: Recipe) -> list[Plan]:
     if family.parameters[0] != "phi" or len(set(family.parameters) - set(TIMING)) < 4:
         return [Plan(family.name, 0, sectors, base, Cuts())]
     fit, hits = family.fit, _HEADROOM * base.hits
-    recipe = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, loss=_LOSS)
+    recipe = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, covering=_COVERING, loss=_LOSS)
     stopping = np.where(fit.reach > 0, np.exp(fit.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
-        return [Plan(family.name, 0, sectors, recipe, _LENIENT)]
+        return [Plan(family.name, 0, sectors, recipe, Cuts())]
     inner = replace(base, hits=hits, depth=5, reach=0.01, misses=base.misses or 0, tightness=_FIRM)
     return [
-        Plan(family.name, 0, sectors, replace(recipe, reach=0.8), _LENIENT),
+        Plan(family.name, 0, sectors, replace(recipe, reach=0.8), Cuts()),
         Plan(f"{family.name}, layers 1 to 5", 0, sectors, inner, Cuts(min_layers=4)),
     ]
 
