@@ -3,23 +3,32 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from hitsieve.api.read import EventSource, items_of
 from hitsieve.api.run import require_safe_outputs, run_finder
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
+from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.files import PathLike
 
-if TYPE_CHECKING:
-    from hitsieve.hough.model import Model
+_FINDERS = WeakKeyDictionary[Model, dict[str, HoughFinder]]()
+
+
+def _finder_for(model: Model, backend: str) -> HoughFinder:
+    """A finder's tables cost several events to fill, so it lasts as long as its model, of which it has a copy."""
+    finders = _FINDERS.setdefault(model, {})
+    if backend not in finders:
+        finders[backend] = HoughFinder(replace(model), backend)
+    return finders[backend]
 
 
 def find(
     source: EventSource,
-    model: "Model | PathLike",
+    model: Model | PathLike,
     output: PathLike | None = None,
     *,
     backend: str = "cpu",
@@ -33,7 +42,7 @@ def find(
     `model` is a Model, its file, or a preset's name. Returns Tracks. With `output` they stream to that file instead,
     an interrupted run resumes, and a Summary is returned. `threads` defaults to the usable cores; `scheduler` is the
     address of a Dask cluster to use instead. If some events are bad, the others are finished and kept before
-    BadEventsError, an InputError, names them.
+    BadEventsError, an InputError, names them. A Model keeps its working memory from call to call.
     """
     # Mistakes in the arguments come first: a preset may take a minute to train.
     if backend == "cuda" and scheduler is None:
@@ -43,5 +52,5 @@ def find(
     require_safe_outputs(items, output, stats, model_files)
     loaded = load_model(model)
     options = replace(options, clusters=loaded.uses_clusters)
-    finder = HoughFinder(loaded, backend=backend)
+    finder = _finder_for(loaded, backend)
     return run_finder(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)

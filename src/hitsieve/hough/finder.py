@@ -28,7 +28,7 @@ class HoughFinder:
     def __init__(self, model: Model, backend: str = "cpu") -> None:
         if backend not in BACKENDS:
             raise InputError(f"backend is {backend!r}: choose {' or '.join(BACKENDS)}")
-        self.model, self.backend = model, backend
+        self.model, self.backend, self._prepared = model, backend, False
         np.empty(_KEPT_BYTES, np.uint8)
 
     def __reduce__(self) -> tuple:
@@ -63,8 +63,10 @@ class HoughFinder:
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
-        load_helpers()
-        self(hits.take(np.zeros(0, np.int64)))
+        if not self._prepared:
+            load_helpers()
+            self(hits.take(np.zeros(0, np.int64)))
+            self._prepared = True
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
         watch, layers, parts = Stopwatch(), self.model.layers, []
