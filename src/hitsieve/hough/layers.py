@@ -15,13 +15,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hitsieve.data import Hits
+from hitsieve.data.hits import CLUSTER_COLUMNS
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.hough.calling import inlined
 from hitsieve.support.errors import InputError
 
 Angle = TypeVar("Angle", float, np.ndarray)
 U, V, T, DEPTH = range(4)  # the columns of a point
-SIZE_COLUMNS = ("cluster_u", "cluster_v")
 MAX_SIZE = 63  # cells across a cluster; a larger one counts as this
 TURN = 2 * np.pi
 
@@ -57,10 +57,10 @@ class Coordinates:
 
     def cluster_sizes(self, hits: Hits) -> np.ndarray:
         """Return [hit, (u, v)], with no rows unless both the model and the event have sizes."""
-        known = [name in hits.extras for name in SIZE_COLUMNS]
+        known = [name in hits.extras for name in CLUSTER_COLUMNS]
         sizes = np.zeros((len(hits) * (self.sized and any(known)), 2), np.uint8)
         for axis in np.flatnonzero(known) if len(sizes) else ():
-            sizes[:, axis] = hits.extras[SIZE_COLUMNS[axis]].round().clip(0, MAX_SIZE)
+            sizes[:, axis] = hits.extras[CLUSTER_COLUMNS[axis]].round().clip(0, MAX_SIZE)
         return sizes
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from hitsieve.data.hits import CLUSTER_COLUMNS
 from hitsieve.hough.cells import Cells, cell_count
 from hitsieve.hough.cuts import Cuts
 from hitsieve.hough.fit import Fit
-from hitsieve.hough.layers import SIZE_COLUMNS, Coordinates, Layers
+from hitsieve.hough.layers import Coordinates, Layers
 from hitsieve.hough.sizes import NO_LIMITS, NO_SIZES, SizeFit
 from hitsieve.hough.stage import Stage
 
@@ -67,7 +68,7 @@ class Model:
 
     @property
     def uses_clusters(self) -> bool:
-        return self.coordinates.sized or not set(SIZE_COLUMNS).isdisjoint(self.coordinates.names)
+        return self.coordinates.sized or not set(CLUSTER_COLUMNS).isdisjoint(self.coordinates.names)
 
     @property
     def symmetric(self) -> bool:
@@ -89,7 +90,7 @@ class Model:
         parts: list[Any] = [self.layers, *((*f.fit, *f.sizes) for f in self.families)]
         for part in parts + [(p.family, *p.cells, *p.cuts, p.size_limits) for p in self.passes]:
             for value in part:
-                digest.update(np.ascontiguousarray(value).tobytes())
+                digest.update(np.ascontiguousarray(value).data)
         return digest.hexdigest()
 
     def __repr__(self) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hitsieve.data.hits import CLUSTER_COLUMNS
 from hitsieve.support.errors import InputError
 
-CLUSTER_COLUMNS = ("cluster_u", "cluster_v")
 OPTIONAL_HIT_COLUMNS = ("volume_id", "hit_id", "t", "event_id")
 HIT_COLUMNS = ("x", "y", "z", "layer_id")
 PARTICLE_COLUMNS = ("q", "px", "py", "pz", "vx", "vy", "vz", "vt", "pdg")

@@ -9,9 +9,10 @@ import numpy as np
 
 from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.columns import floats
+from hitsieve.data.hits import CLUSTER_COLUMNS
 from hitsieve.io.columns import Selection, find_column, missing_columns, select
 from hitsieve.io.grouping import Grouping, Lookup
-from hitsieve.io.options import CLUSTER_COLUMNS, HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLUMNS, ReadOptions
+from hitsieve.io.options import HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLUMNS, ReadOptions
 from hitsieve.io.rows import Rows
 from hitsieve.io.source import Loader, Source
 from hitsieve.io.table import Table, reading
