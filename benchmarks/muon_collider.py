@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import hitsieve
 from hitsieve.hough.finder import HoughFinder
 
-USUAL_HITS, MOST_UNTIMED = 1_000_000, 3_000_000
+USUAL_HITS = 1_000_000
 FINDERS = {"with time": True, "without time": False}
 
 
@@ -65,9 +65,8 @@ def main() -> None:
     for hits in arguments.hits:
         events = hitsieve.simulate("muon-collider", events=10 if hits <= USUAL_HITS else 1, background=hits, seed=41)
         for name, time in FINDERS.items():
-            if time or hits <= MOST_UNTIMED:
-                times[name][hits], row = measured(finder_for(max(hits, USUAL_HITS), time), events)
-                print(f"| {hits:,} | {name} | {row} |", flush=True)
+            times[name][hits], row = measured(finder_for(max(hits, USUAL_HITS), time), events)
+            print(f"| {hits:,} | {name} | {row} |", flush=True)
     plot(times, arguments.output)
 
 
