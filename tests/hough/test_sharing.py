@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hitsieve.hough.training.sharing import unite_windows
+from hitsieve.hough.training.binning import Binning
+from hitsieve.hough.training.sharing import shared_bins, unite_windows
 
 
 def united(low, high, layer, saving):
@@ -30,3 +31,15 @@ def test_only_neighbours_that_are_alike_and_on_one_layer_unite():
     lower, higher = united(low, low + 20, np.array([[0], [0], [0], [1]]), saving=1.0)
     assert lower[:, 0, 1].tolist() == [10, 10, 500, 501]
     assert higher[:, 0, 1].tolist() == [31, 31, 520, 521]
+
+
+def test_a_costly_group_takes_its_neighbours_slices_only_if_they_are_cheaper():
+    searched = {"fine": (48, 1.0), "stuck": (14, 60.0), "dense": (20, 9.0)}
+    borrowed = {"stuck": 1.1, "dense": 10.0, "kin": 1.0}
+
+    def choose(sector, like=None):
+        slices, cost = searched[sector] if like is None else (like.slices, borrowed[sector])
+        return Binning(slices, 1, None, None, cost)
+
+    chosen = shared_bins([[first, "kin"] for first in searched], choose)
+    assert [binning.slices for _, binning in chosen] == [48, 48, 48, 48, 20, 20]

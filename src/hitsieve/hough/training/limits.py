@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, fields
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from hitsieve.hough.training.binning import (
     slice_cost,
     vote_cost,
 )
-from hitsieve.hough.training.sharing import kindred, unite_windows
+from hitsieve.hough.training.sharing import kindred, shared_bins, unite_windows
 from hitsieve.support.progress import progress
 
 # Of the work. Threads start at both ends, and finish together if they meet among small chunks.
@@ -240,12 +240,10 @@ def lay_out(
         choices = [count for count in _TURNS if count <= max(most, TURN_STEP)]
         turns = min(choices, key=lambda count: sum(choose_bins(s, binned, row_axis, count, share).cost for s in trials))
     half_width, parts = np.ones(fit.low.shape), []
-    for group in progress(sectors, "Laying out cells"):
-        binning = None
-        for sector in group:
-            binning = choose_bins(sector, binned, row_axis, turns, share, like=binning)
-            parts.append(_slices(family, sector, binning, row_axis, turns))
-            half_width[sector.index] = (fit.high - fit.low)[sector.index] / 2 / binning.slices
+    choose = partial(choose_bins, binned=binned, row_parameter=row_axis, turns=turns, share=share)
+    for sector, binning in shared_bins(progress(sectors, "Laying out cells"), choose):
+        parts.append(_slices(family, sector, binning, row_axis, turns))
+        half_width[sector.index] = (fit.high - fit.low)[sector.index] / 2 / binning.slices
     if symmetric:
         half_width[:, 0] = _FREE_PHI
     slices = Slices(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices)))

@@ -3,10 +3,15 @@
 Tracks that differ only in curvature cross a layer at nearly the same v, and their windows in u differ by a shift.
 """
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 
 from hitsieve.hough.fit import Fit
+from hitsieve.hough.training.binning import Binning, Sector
 from hitsieve.support.jit import kernel
+
+_STUCK = 4.0  # times the cost of the group before, from which a search for bins may have missed far better ones
 
 
 def kindred(fit: Fit, sectors: np.ndarray, bending: int) -> list[list[int]]:
@@ -16,6 +21,24 @@ def kindred(fit: Fit, sectors: np.ndarray, bending: int) -> list[list[int]]:
     for place in np.argsort(-softness, kind="stable"):
         groups.setdefault(tuple(keys[place]), []).append(int(sectors[place]))
     return list(groups.values())
+
+
+def shared_bins(groups: Iterable[list[Sector]], choose: Callable[..., Binning]) -> Iterator[tuple[Sector, Binning]]:
+    """Yield each sector with its bins. A group's sectors have the slices of its first.
+
+    Where nearly all cells fire, slightly finer bins only cost more, and the search stops too soon. So a group that
+    costs far more than the one before also tries that one's slices.
+    """
+    neighbour = None
+    for first, *others in groups:
+        binning = choose(first)
+        if others and neighbour and binning.cost > _STUCK * neighbour.cost:
+            binning = min(binning, choose(first, like=neighbour), key=lambda each: each.cost)
+        neighbour = binning
+        yield first, binning
+        for sector in others:
+            binning = choose(sector, like=binning)
+            yield sector, binning
 
 
 @kernel
