@@ -31,7 +31,7 @@ _ROOMY = Cuts(seed_gate=5.0, gate=6.0, overlap=2.0, slack=0.025, give_up=10.0)  
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
 _WEAK, _WEAK_IN_A_CROWD = 0.0, -4.5
-_NARROW = Cuts(seed_gate=3.0, overlap=1.2, give_up=5.0, min_layers=4, min_odds=_WEAK_IN_A_CROWD)  # for displaced tracks
+_NARROW = Cuts(seed_gate=3.0, overlap=1.8, give_up=5.0, min_layers=4, min_odds=_WEAK_IN_A_CROWD)  # for displaced tracks
 
 Groups = list[tuple[str, np.ndarray]]  # sectors, by name
 
