@@ -10,7 +10,7 @@ from pathlib import Path
 from acts_tools import costs
 from acts_tools.generators import MuonGun
 from acts_tools.workspace import simulated
-from hitsieve.support.files import cache_folder
+from hitsieve.support.cache import cache_folder
 
 
 def parser(description: str) -> argparse.ArgumentParser:

@@ -11,8 +11,8 @@ from filelock import FileLock
 
 from hitsieve.hough.model import Model
 from hitsieve.hough.training.options import TrainOptions
+from hitsieve.support.cache import cache_folder
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import cache_folder
 
 _ROOT = Path(__file__).parent
 _SEED = 0x5EED  # not one that a user's events are likely to have

@@ -8,7 +8,7 @@ from hitsieve.data import Finder, Tracks
 from hitsieve.io import trackml
 from hitsieve.io.source import Pending
 from hitsieve.io.table import FileError
-from hitsieve.support.errors import InputError
+from hitsieve.support.errors import InputError, UnfitMachineError
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class EventJob:
             start = perf_counter()
             found = self.finder(hits, self.threads)
             seconds = perf_counter() - start
+        except UnfitMachineError:
+            raise
         except InputError as error:
             message = str(error) if isinstance(error, FileError) else f"{pending.origin}: {error}"
             return Outcome({"event_id": pending.event_id, "error": message})

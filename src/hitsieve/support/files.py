@@ -6,15 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from hitsieve.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
-
-
-def cache_folder() -> Path:
-    return user_cache_path("hitsieve")
 
 
 @contextmanager
