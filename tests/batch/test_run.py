@@ -23,7 +23,7 @@ def test_the_map_keeps_order_and_takes_few_items_ahead():
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "root"])
 def test_a_file_has_the_same_tracks_as_memory_whatever_the_threads(finder, events, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("hitsieve.io.tracks._GROUP_HITS", 1000)
+    monkeypatch.setattr("hitsieve.io.track_writer._GROUP_HITS", 1000)
     expected, output = run_finder(finder, events, threads=1), tmp_path / "out" / f"tracks.{suffix}"
     summary = run_finder(finder, events, output, threads=3, stats=tmp_path / "stats.json")
     assert set(expected.event_id) == set(range(20)) - {2, 3}

@@ -10,7 +10,7 @@ from hitsieve.batch import find_in_memory, find_to_file
 from hitsieve.data import Finder
 from hitsieve.io.naming import companion
 from hitsieve.io.options import DEFAULTS, ReadOptions
-from hitsieve.io.tracks import require_writable
+from hitsieve.io.track_writer import require_writable
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike, refuse_overwriting
 

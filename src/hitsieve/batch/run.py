@@ -13,7 +13,7 @@ from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.batch.outcome import EventJob, Outcome
 from hitsieve.data import Finder, Tracks
 from hitsieve.io.source import Pending, Source
-from hitsieve.io.tracks import is_submission, write_parts
+from hitsieve.io.track_writer import is_submission, write_parts
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
 from hitsieve.support.progress import progress

@@ -1,10 +1,9 @@
 """Parquet. Reading uses no threads of its own: events are the unit of parallel work."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, product
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hitsieve.io.table import BATCH_ROWS, Arrays, Table, arrays_of, is_list, reading
@@ -48,14 +47,3 @@ class ParquetTable(Table):
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(rows, [group], names, use_threads=False):
                     yield arrays_of(batch)
-
-
-def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
-    """Write one or more tables with the same columns. Measurements barely compress, so no time is spent trying."""
-    remaining = iter(tables)
-    first = next(remaining)
-    repetitive = [name for name in ("event_id", "volume_id", "layer_id") if name in first.column_names]
-    options = {"use_dictionary": repetitive, "write_statistics": repetitive, "write_page_checksum": True}
-    with pq.ParquetWriter(path, first.schema, compression="none", **options) as writer:
-        for table in chain([first], remaining):
-            writer.write_table(table, row_group_size=max(len(table), 1))

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hitsieve.data.patches import FORMAT_VERSION, Patches
 from hitsieve.io.naming import format_of
+from hitsieve.io.writers import write_parquet, write_text
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
 
@@ -26,12 +27,8 @@ def write_patches(parts: Iterable[Patches], path: Path) -> None:
     require_writable(path)
     with written_whole(path) as partial:
         if format_of(path) == "parquet":
-            from hitsieve.io.parquet import write_parquet
-
             write_parquet(map(Patches.to_arrow, parts), partial)
         else:
-            from hitsieve.io.text import write_text
-
             write_text(map(_text_table, parts), partial, packed=path.suffix.lower() == ".gz")
 
 

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.columns import rows_of
+from hitsieve.data.hits import FIELD_KEY
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io.naming import event_id_of
+from hitsieve.io.writers import write_parquet
 from hitsieve.support.files import written_whole
 
 
@@ -18,8 +20,6 @@ def write_event(event: Event, folder: str | os.PathLike[str], name: str) -> Path
 
     Labels go in the hits' `particle_id` column or, if they have weights or share hits, in NAME-truth.parquet.
     """
-    from hitsieve.io.parquet import write_parquet
-
     hits, labels = _hit_columns(event.hits), event.labels
     column = None if labels is None else _particle_column(event.hits, labels)
     tables = {
@@ -32,7 +32,8 @@ def write_event(event: Event, folder: str | os.PathLike[str], name: str) -> Path
         if columns is None:
             path.unlink(missing_ok=True)  # another event's truth
             continue
-        table = pa.table(columns, metadata={FORMAT_KEY: str(FORMAT_VERSION)})
+        field = {FIELD_KEY: repr(float(event.hits.field))} if kind == "hits" and event.hits.field is not None else {}
+        table = pa.table(columns, metadata={FORMAT_KEY: str(FORMAT_VERSION), **field})
         if event.event_id != event_id_of(name):
             table = table.append_column("event_id", pa.repeat(event.event_id, len(table)))
         with written_whole(path) as partial:

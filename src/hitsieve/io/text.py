@@ -1,9 +1,8 @@
 """CSV. Arrow splits it into cells, which stay text until it is known whether they are ids or measurements."""
 
 import csv
-import gzip
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -141,11 +140,3 @@ def _require_no_surplus(surplus: pa.Array, first_row: int) -> None:
             f"row {first_row + row} (from 0) has more numbers than the header has names: name every column, and "
             "separate numbers that have a decimal comma with semicolons"
         )
-
-
-def write_text(tables: Iterable[pa.Table], path: Path, *, packed: bool) -> None:
-    """Write one or more tables with the same columns, gzipped if `packed`."""
-    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
-        for number, table in enumerate(tables):
-            options = pyarrow.csv.WriteOptions(include_header=number == 0, quoting_header="none")
-            pyarrow.csv.write_csv(table, stream, options)

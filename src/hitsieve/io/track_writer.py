@@ -1,0 +1,85 @@
+"""Write the TRACKS table in Parquet, CSV and ROOT, or as a TrackML submission."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from hitsieve.data import Hits, Tracks
+from hitsieve.data.tracks import FORMAT_VERSION
+from hitsieve.io import trackml
+from hitsieve.io.naming import format_of
+from hitsieve.io.writers import write_parquet, write_root, write_text
+from hitsieve.support.errors import InputError, import_extra
+from hitsieve.support.files import written_whole
+
+_GROUP_HITS = 100_000  # a row group: large enough to be cheap, small enough that memory stays level
+_VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
+
+
+def is_submission(path: Path) -> bool:
+    return format_of(path) == "text" and "submission" in path.name.lower()
+
+
+def require_writable(path: Path) -> None:
+    """Refuse an output's name before any work is done."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file, such as {path / 'tracks.parquet'}")
+    if not path.name.lower().endswith((".parquet", ".pq", ".csv", ".csv.gz", ".root")):
+        raise InputError(f"{path}: end the name in .parquet, .csv, .csv.gz or .root")
+    if format_of(path) == "root":
+        import_extra("uproot", "root")
+
+
+def write_tracks(tracks: Tracks, path: str | os.PathLike[str], hits: Iterable[Hits] | None = None) -> None:
+    """Write tracks in the format that the suffix names.
+
+    A CSV with "submission" in its name is TrackML's. It has a row for every hit, so it needs the events' `hits`.
+    """
+    path = Path(path)
+    if not is_submission(path):
+        return write_parts([tracks], path)
+    if hits is None:
+        raise InputError(f"{path}: a TrackML submission has a row for every hit: pass the events too")
+    return write_parts(
+        (trackml.partition(tracks.take(tracks.event_id == own.event_id), own.event_id, own.hit_id) for own in hits),
+        path,
+    )
+
+
+def write_parts(parts: Iterable[Tracks], path: Path) -> None:
+    """Write tracks as they come. For a submission, each part is a `trackml.partition`."""
+    require_writable(path)
+    groups = _grouped(parts)
+    with written_whole(path) as partial:
+        if format_of(path) == "parquet":
+            write_parquet(map(Tracks.to_arrow, groups), partial)
+        elif format_of(path) == "root":
+            write_root(map(Tracks.to_arrow, groups), partial, "tracks")
+        else:
+            tables = map(trackml.submission_table if is_submission(path) else _text_table, groups)
+            write_text(tables, partial, packed=path.suffix.lower() == ".gz")
+
+
+def _grouped(parts: Iterable[Tracks]) -> Iterator[Tracks]:
+    """Join small parts. There is at least one group, so that a file without tracks still has its columns."""
+    group: list[Tracks] = []
+    hits = groups = 0
+    for part in parts:
+        group.append(part)
+        hits += len(part.hit_ids) + 1
+        if hits >= _GROUP_HITS:
+            yield Tracks.concatenate(group)
+            group, hits, groups = [], 0, groups + 1
+    if group or not groups:
+        yield Tracks.concatenate(group)
+
+
+def _text_table(tracks: Tracks) -> pa.Table:
+    import pyarrow.compute as pc
+
+    table = tracks.to_arrow()
+    lists = pc.binary_join(table["hit_ids"].cast(pa.list_(pa.string())), ", ")
+    table = table.set_column(2, "hit_ids", pc.binary_join_element_wise("[", lists, "]", ""))
+    return table.append_column(_VERSION_COLUMN, pa.repeat(FORMAT_VERSION, len(table)))

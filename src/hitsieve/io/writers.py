@@ -1,0 +1,57 @@
+"""Tables to Parquet, ROOT and CSV."""
+
+import gzip
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
+from hitsieve.io.table import is_list
+from hitsieve.support.errors import import_extra
+
+
+def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
+    """Write one or more tables with the same columns. Measurements barely compress, so no time is spent trying."""
+    import pyarrow.parquet as pq
+
+    remaining = iter(tables)
+    first = next(remaining)
+    repetitive = [name for name in ("event_id", "volume_id", "layer_id") if name in first.column_names]
+    options = {"use_dictionary": repetitive, "write_statistics": repetitive, "write_page_checksum": True}
+    with pq.ParquetWriter(path, first.schema, compression="none", **options) as writer:
+        for table in chain([first], remaining):
+            writer.write_table(table, row_group_size=max(len(table), 1))
+
+
+def write_root(tables: Iterable[pa.Table], path: Path, tree_name: str) -> None:
+    """Write one or more tables with the same columns as a TTree, which every version of ROOT reads."""
+    uproot, awkward = import_extra("uproot", "root"), import_extra("awkward", "root")
+
+    def branch(column: pa.ChunkedArray) -> Any:
+        if not is_list(column.type):
+            return column.to_numpy()
+        lists = column.combine_chunks()
+        return awkward.unflatten(lists.flatten().to_numpy(), lists.value_lengths().to_numpy())
+
+    with path.open("w+b") as file, uproot.recreate(file) as folder:
+        tree = None
+        for table in tables:
+            branches = {name: branch(table[name]) for name in table.column_names}
+            if tree is None:
+                types = {name: awkward.type(values).content for name, values in branches.items()}
+                tree = folder.mktree(tree_name, types, title=f"{FORMAT_KEY.decode()}={FORMAT_VERSION}")
+            if len(table):
+                tree.extend(branches)
+
+
+def write_text(tables: Iterable[pa.Table], path: Path, *, packed: bool) -> None:
+    """Write one or more tables with the same columns, gzipped if `packed`."""
+    import pyarrow.csv
+
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
+        for number, table in enumerate(tables):
+            options = pyarrow.csv.WriteOptions(include_header=number == 0, quoting_header="none")
+            pyarrow.csv.write_csv(table, stream, options)
