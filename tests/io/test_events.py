@@ -218,3 +218,14 @@ def test_a_written_event_reads_back(tmp_path, pairs):
     assert back.particles["mass"].tolist() == [0.1, 0.2]
     hitsieve.write(hits, tmp_path / "name-hits.parquet")
     assert next(read(tmp_path)).labels is None
+
+
+@pytest.mark.parametrize("event_id", [0, np.arange(12) // 6])
+def test_the_field_comes_from_the_metadata(tmp_path, table, event_id):
+    def fields(metadata):
+        pq.write_table(pa.table(table.assign(event_id=event_id)).replace_schema_metadata(metadata), tmp_path / "a.pq")
+        return {event.hits.field for event in read(tmp_path)}
+
+    assert (fields({"hitsieve_field": "-3.8"}), fields({})) == ({-3.8}, {None})
+    with pytest.raises(InputError, match="in tesla"):
+        fields({"hitsieve_field": "nan"})

@@ -9,7 +9,7 @@ import numpy as np
 
 from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.columns import floats
-from hitsieve.data.hits import CLUSTER_COLUMNS
+from hitsieve.data.hits import CLUSTER_COLUMNS, FIELD_KEY
 from hitsieve.io.columns import Selection, find_column, missing_columns, select
 from hitsieve.io.grouping import Grouping, Lookup
 from hitsieve.io.options import HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLUMNS, ReadOptions
@@ -32,10 +32,19 @@ def plain_source(
             raise missing_columns(hits, [options.columns[ours]], ours)
     selection = select(hits, HIT_COLUMNS, optional, options)
     beside = {kind: _select_companion(kind, table, options) for kind, table in companions.items()}
-    events = Grouping(selection, default_id)
+    events, field = Grouping(selection, default_id), _recorded_field(hits)
     if events.is_one_event:
-        return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside))
-    return Source(hits.origin, events.event_ids, partial(_stream, events, beside))
+        return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside, field))
+    return Source(hits.origin, events.event_ids, partial(_stream, events, beside, field))
+
+
+def _recorded_field(hits: Table) -> float | None:
+    if (text := hits.metadata.get(FIELD_KEY.encode())) is None:
+        return None
+    with suppress(ValueError):
+        if np.isfinite(field := float(text)):
+            return field
+    raise InputError(f"its metadata gives {FIELD_KEY} as {text[:40]!r}: that needs a number, in tesla")
 
 
 def _select_companion(kind: str, table: Table, options: ReadOptions) -> Selection:
@@ -49,17 +58,17 @@ def _select_companion(kind: str, table: Table, options: ReadOptions) -> Selectio
     return replace(known, theirs=further | known.theirs)
 
 
-def _load_alone(events: Grouping, beside: Mapping[str, Selection]) -> Event:
+def _load_alone(events: Grouping, beside: Mapping[str, Selection], field: float | None) -> Event:
     event_id, companions = events.event_ids[0], {}
     for kind, selection in beside.items():
         grouping = Grouping(selection, event_id)
         is_its_own = grouping.is_one_event and not (grouping.numbered and events.numbered)
         with reading(grouping.origin):
             companions[kind] = grouping.origin, grouping.whole() if is_its_own else Lookup(grouping).pop(event_id)
-    return _assemble(events.whole(), companions, event_id)
+    return _assemble(events.whole(), companions, event_id, field)
 
 
-def _stream(events: Grouping, beside: Mapping[str, Selection]) -> Iterator[Loader]:
+def _stream(events: Grouping, beside: Mapping[str, Selection], field: float | None) -> Iterator[Loader]:
     groupings = {kind: Grouping(selection, 0) for kind, selection in beside.items()}
     for grouping in groupings.values():
         if not grouping.numbered and not grouping.selection.jagged:
@@ -67,10 +76,10 @@ def _stream(events: Grouping, beside: Mapping[str, Selection]) -> Iterator[Loade
     lookups = {kind: Lookup(grouping) for kind, grouping in groupings.items()}
     for event_id, rows in zip(events.event_ids, events, strict=True):
         companions = {kind: (groupings[kind].origin, lookup.pop(event_id)) for kind, lookup in lookups.items()}
-        yield partial(_assemble, rows, companions, event_id, events.selection.jagged)
+        yield partial(_assemble, rows, companions, event_id, field, events.selection.jagged)
 
 
-def _assemble(rows: Rows, companions: Companions, event_id: int, jagged: bool = False) -> Event:
+def _assemble(rows: Rows, companions: Companions, event_id: int, field: float | None, jagged: bool = False) -> Event:
     rows = rows.flattened() if jagged else rows
     hits = Hits(
         rows.numbers("x"),
@@ -82,6 +91,7 @@ def _assemble(rows: Rows, companions: Companions, event_id: int, jagged: bool = 
         t=rows.numbers("t") if "t" in rows else None,
         event_id=event_id,
         extras={name: rows.numbers(name) for name in CLUSTER_COLUMNS if name in rows},
+        field=field,
     )
     labels, particles = _labels(hits.hit_id, rows) if "particle_id" in rows else None, None
     for kind, (origin, own) in companions.items():
