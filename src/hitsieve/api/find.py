@@ -1,13 +1,11 @@
 """Hits and a model to tracks."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from hitsieve.api.read import EventSource, items_of
-from hitsieve.api.run import require_safe_outputs, run_finder
+from hitsieve.api.run import require_safe_outputs, run_checked
 from hitsieve.hough.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
@@ -36,6 +34,7 @@ def find(
     scheduler: str | None = None,
     stats: PathLike | None = None,
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
 ) -> Any:
     """Find and fit the tracks of every event in `source`, which is anything that `read` takes.
 
@@ -48,9 +47,8 @@ def find(
     if backend == "cuda" and scheduler is None:
         require_gpu()
     items = items_of(source, options)
-    model_files = [Path(model)] if isinstance(model, str | os.PathLike) else []
-    require_safe_outputs(items, output, stats, model_files)
+    require_safe_outputs(items, output, stats, model, overwrite=overwrite)
     loaded = load_model(model)
     options = replace(options, clusters=loaded.uses_clusters)
     finder = _finder_for(loaded, backend)
-    return run_finder(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)
+    return run_checked(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)

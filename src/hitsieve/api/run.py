@@ -1,18 +1,19 @@
 """What `find` and `trigger` share: a finder over any source, to memory or to a file."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from hitsieve.api.read import EventSource, as_sources, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.batch import find_in_memory, find_to_file
 from hitsieve.data import Finder
 from hitsieve.io.naming import companion
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.track_writer import require_writable
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import PathLike, refuse_overwriting
+from hitsieve.support.files import PathLike
+from hitsieve.support.kinds import Kind
 
 
 def run_finder(
@@ -24,31 +25,44 @@ def run_finder(
     threads: int | None = None,
     scheduler: str | None = None,
     stats: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Any:
     """Return the Tracks of all events or, with `output`, stream them there and return a Summary.
 
     If some events are bad, the others are finished and kept before BadEventsError names them.
     """
     items = items_of(source, options)
-    output, stats = _path(output), _path(stats)
-    require_safe_outputs(items, output, stats)
+    require_safe_outputs(items, output, stats, overwrite=overwrite)
+    return run_checked(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)
+
+
+def run_checked(
+    finder: Finder,
+    items: list[Any],
+    output: PathLike | None,
+    *,
+    options: ReadOptions,
+    threads: int | None,
+    scheduler: str | None,
+    stats: PathLike | None,
+) -> Any:
+    """As `run_finder`, for a caller that has passed `require_safe_outputs` before it made its finder."""
     sources = as_sources(items, truth=False, options=options)
     if output is None:
-        return find_in_memory(finder, sources, threads=threads, scheduler=scheduler, stats=stats)
-    fingerprint = _fingerprint(items, options)
-    return find_to_file(finder, sources, output, fingerprint, threads=threads, scheduler=scheduler, stats=stats)
+        return find_in_memory(finder, sources, threads=threads, scheduler=scheduler, stats=_path(stats))
+    identity = _fingerprint(items, options)
+    return find_to_file(
+        finder, sources, Path(output), identity, threads=threads, scheduler=scheduler, stats=_path(stats)
+    )
 
 
 def require_safe_outputs(
-    items: list[Any], output: PathLike | None, stats: PathLike | None, other_inputs: Iterable[Path] = ()
+    items: list[Any], output: PathLike | None, stats: PathLike | None, *other_inputs: Any, overwrite: bool = False
 ) -> None:
-    output, stats = _path(output), _path(stats)
-    if any(path is not None and path.exists() for path in (output, stats)):
-        refuse_overwriting([output, stats], [*input_files(items), *other_inputs])
+    """Check a run's tracks file and statistics."""
+    require_outputs([(Kind.TRACKS, output), (Kind.STATS, stats)], items, *other_inputs, overwrite=overwrite)
     if output is not None:
-        require_writable(output)
-    if stats is not None and (stats.is_dir() or (output is not None and stats.resolve() == output.resolve())):
-        raise InputError(f"{stats} is a folder or the output itself: give the statistics a file of their own")
+        require_writable(Path(output))
 
 
 def _path(path: PathLike | None) -> Path | None:

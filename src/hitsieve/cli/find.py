@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.options import Columns, Files, Scheduler, Stats, Threads, TracksOutput, Units, read_options
+from hitsieve.cli.options import Columns, Files, Overwrite, Scheduler, Stats, Threads, TracksOutput, Units, read_options
 
 
 class Backend(StrEnum):
@@ -24,6 +24,7 @@ def find(
     stats: Stats = None,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find and fit tracks with a trained model. An interrupted run resumes when it is repeated."""
     from hitsieve.api.find import find
@@ -39,5 +40,6 @@ def find(
             scheduler=scheduler,
             stats=stats,
             options=options,
+            overwrite=overwrite,
         )
     )

@@ -22,7 +22,9 @@ TracksOutput = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option("--column", metavar="OURS=THEIRS", help="The input's name for a column, as in layer_id=plane."),
+    typer.Option(
+        "--column", metavar="OURS=THEIRS", help="The input's name for a column, as in layer_id=plane, or 'none'."
+    ),
 ]
 Units = Annotated[
     list[str] | None,
@@ -35,6 +37,9 @@ Scheduler = Annotated[
 Stats = Annotated[
     Path | None, typer.Option("--stats", metavar="FILE.json", help="Write each event's counts and times here.")
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace outputs even if they are not from hitsieve, or of another kind.")
+]
 
 
 def read_options(columns: list[str] | None, units: list[str] | None) -> "ReadOptions":
@@ -43,10 +48,10 @@ def read_options(columns: list[str] | None, units: list[str] | None) -> "ReadOpt
 
     mapping = {}
     for pair in _separated(columns):
-        ours, _, theirs = (part.strip() for part in pair.partition("="))
-        if not theirs:
+        ours, equals, theirs = (part.strip() for part in pair.partition("="))
+        if not (ours and equals):
             raise InputError(f"--column {pair}: write it as OURS=THEIRS, such as layer_id=plane")
-        mapping[ours.lower()] = theirs
+        mapping[ours.lower()] = "" if theirs.lower() == "none" else theirs
     return ReadOptions(mapping, _separated(units))
 
 

@@ -13,6 +13,7 @@ from hitsieve.io.naming import format_of
 from hitsieve.io.writers import write_parquet, write_root, write_text
 from hitsieve.support.errors import InputError, import_extra
 from hitsieve.support.files import written_whole
+from hitsieve.support.kinds import receipt_for, receipt_path
 
 _GROUP_HITS = 100_000  # a row group: large enough to be cheap, small enough that memory stays level
 _VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
@@ -60,6 +61,8 @@ def write_parts(parts: Iterable[Tracks], path: Path) -> None:
         else:
             tables = map(trackml.submission_table if is_submission(path) else _text_table, groups)
             write_text(tables, partial, packed=path.suffix.lower() == ".gz")
+            if is_submission(path):
+                receipt_path(path).write_text(receipt_for(partial))
 
 
 def _grouped(parts: Iterable[Tracks]) -> Iterator[Tracks]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io.table import is_list
 from hitsieve.support.errors import import_extra
+from hitsieve.support.kinds import INDEXED_COLUMNS
 
 
 def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
@@ -19,7 +20,7 @@ def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
 
     remaining = iter(tables)
     first = next(remaining)
-    repetitive = [name for name in ("event_id", "volume_id", "layer_id") if name in first.column_names]
+    repetitive = [name for name in INDEXED_COLUMNS if name in first.column_names]
     options = {"use_dictionary": repetitive, "write_statistics": repetitive, "write_page_checksum": True}
     with pq.ParquetWriter(path, first.schema, compression="none", **options) as writer:
         for table in chain([first], remaining):

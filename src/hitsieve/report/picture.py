@@ -17,6 +17,7 @@ from hitsieve.evaluation.residuals import UNITS
 from hitsieve.report.scene import COLOURS, HIT_COLOUR, Paths, Scene, View
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
+from hitsieve.support.kinds import PICTURE_MARK
 
 FORMATS = ("png", "pdf", "svg")
 _DOTS_PER_INCH = 130
@@ -47,7 +48,7 @@ def picture_format(path: Path) -> str:
 def save(figure: Figure, path: Path) -> None:
     kind = picture_format(path)
     with written_whole(path) as partial:
-        figure.savefig(partial, format=kind, dpi=_DOTS_PER_INCH)
+        figure.savefig(partial, format=kind, dpi=_DOTS_PER_INCH, metadata={"Creator": PICTURE_MARK})
 
 
 def draw_event(scene: Scene, paths: dict[str, Paths]) -> Figure:
