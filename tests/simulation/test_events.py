@@ -140,3 +140,19 @@ def test_long_tracks_lose_no_hit_when_they_overfill_the_buffer(detector_from):
     sample = simulate_sample(detector_from(layers + "[sample]\np = [1, 1]\nslope_x = [0, 0.1]"), 1000, 0)
     assert np.array_equal(sample.labels.particle_id, np.repeat(np.arange(1, 1001), 60))
     assert np.array_equal(sample.hits.layer_id, np.tile(np.arange(60), 1000))
+
+
+@pytest.mark.parametrize(
+    ("lines", "field"),
+    [
+        ("field.bz = -3.8", -3.8),
+        ("field.solenoid = { radius = 400, length = 1200 }", 2),
+        ("field.map = 'falling.csv'", 3),
+        ("field.by = 1", None),
+    ],
+)
+def test_hits_record_the_central_field_if_it_is_along_z(detector_from, lines, field):
+    nodes = [f"{r},{z},0,{3 - abs(z) / 600}" for r in (0, 300) for z in (-600, 0, 600)]
+    (detector_from.folder / "falling.csv").write_text("\n".join(["r,z,br,bz", *nodes]))
+    detector = detector_from(f'based_on = "pixel-barrel"\n{lines}')
+    assert simulate_event(detector, 0, 0, pileup=0).hits.field == simulate_sample(detector, 5, 0).hits.field == field

@@ -10,6 +10,7 @@ from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.hits import MAX_HITS, require_hit_limit
 from hitsieve.simulation import generators
 from hitsieve.simulation.description import MAX_PILEUP, MAX_TRACKS, Displaced
+from hitsieve.simulation.field import central_field
 from hitsieve.simulation.generators import Births, joined
 from hitsieve.simulation.loading import Detector
 from hitsieve.simulation.noise import in_window, light_time, noise_hits
@@ -155,6 +156,7 @@ def _event(detector: Detector, births: Births, columns: dict[str, np.ndarray], e
         t=columns.get("t"),
         event_id=event_id,
         extras={name: column for name, column in columns.items() if name.startswith("cluster")},
+        field=central_field(detector.field, detector.grid),
     )
     names = ("q", "px", "py", "pz", "vx", "vy", "vz", "vt", "pdg")
     values = (charge_of(births.pdg), *births.momentum, *births.vertex, births.time, births.pdg)

@@ -15,6 +15,7 @@ from hitsieve.support.jit import helper
 
 _SOLENOID_NODES = (64, 401)  # in r and z
 _NEAREST_TO_COIL = 0.96  # of its radius; the field of a thin coil is singular at its ends
+_ALONG_Z = 0.02  # rad: a measured map is never exactly so
 _LAYOUTS = {("x", "y", "z"): ("bx", "by", "bz"), ("r", "z"): ("br", "bz")}
 _NEEDED = "a field map needs r, z, br, bz or x, y, z, bx, by, bz"
 _HEADER_WITHIN = 100  # rows
@@ -37,6 +38,13 @@ def field_grid(field: Field, geometry: Geometry) -> FieldGrid:
     if field.solenoid:
         return _solenoid_grid(field.solenoid, field.bz, geometry)
     return FieldGrid(np.array([[[[field.bx, field.by, field.bz]]]]), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+
+
+def central_field(field: Field, grid: FieldGrid) -> float | None:
+    """Return the field at the centre if it is along z. That of a map is at its node nearest to the origin."""
+    node = np.clip(np.rint(-np.multiply(grid.origin, grid.density)), 0, np.subtract(grid.values.shape[:3], 1))
+    bx, by, bz = grid.values[tuple(node.astype(int))] if field.map else (field.bx, field.by, field.bz)
+    return float(bz) if math.hypot(bx, by) <= _ALONG_Z * abs(bz) else None
 
 
 def _solenoid_grid(coil: Solenoid, strength: float, geometry: Geometry) -> FieldGrid:
