@@ -58,7 +58,7 @@ def _preset(name: str) -> Model:
         with suppress(FileNotFoundError, InputError):  # another process may have trained it meanwhile
             return Model.load(path)
         model = _trained(name)
-        model.save(path)
+        model.save(path, overwrite=True)
         return model
 
 

@@ -84,7 +84,7 @@ def test_inputs_are_never_overwritten(finder, events, tmp_path):
             run_finder(finder, events, path)
         with pytest.raises(InputError, match="is an input"):
             run_finder(finder, events, stats=path)
-    with pytest.raises(InputError, match="their own"):
+    with pytest.raises(InputError, match="its own"):
         run_finder(finder, events, tmp_path / "a.csv", stats=tmp_path / "a.csv")
     assert not finder.notes("event")
 

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hitsieve.api.read import EventSource, as_sources, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.api.tracks_by_event import TracksByEvent
 from hitsieve.evaluation import Match, Tally, match, truth_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.table import reading
 from hitsieve.report.timing import read_timing
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import PathLike, refuse_overwriting
+from hitsieve.support.files import PathLike
+from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
 
 
@@ -24,6 +26,7 @@ def evaluate(
     report: PathLike | None = None,
     stats: PathLike | Sequence[PathLike] = (),
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Judge `tracks`, which are Tracks, a table or a file, against the truth of the events in `source`.
 
@@ -40,7 +43,7 @@ def evaluate(
     if report is not None:
         if Path(report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: a report's name must end in .html")
-        refuse_overwriting([Path(report)], [*input_files(items), *stats_files, *(f.path for f in finders if f.path)])
+        require_outputs([(Kind.REPORT, report)], items, tracks, compare, *stats_files, overwrite=overwrite)
     tallies, examples = _tally(finders, items, options)
     if report is not None:
         from hitsieve.report.page import Entry, write_report  # Matplotlib is slow to import

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hitsieve.api.read import EventSource, as_events, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.circuit.region import Boxes, choose_pass, select
 from hitsieve.circuit.shape import DEFAULT_BLOCK, MAX_BLOCK, MAX_DEPTH, require_power_of_two, shape_for
 from hitsieve.hough.cells import limits_of
@@ -14,6 +15,7 @@ from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.errors import import_extra
+from hitsieve.support.kinds import Kind
 
 if TYPE_CHECKING:
     from hitsieve.circuit.design import Circuit
@@ -32,6 +34,7 @@ def hardware(
     simulator: str | None = None,
     synthesis: bool = True,
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
 ) -> "Circuit":
     """Write one pass's cell array to the folder `output`: Verilog, its limits, a data sheet and a report.
 
@@ -53,8 +56,8 @@ def hardware(
     require_power_of_two("depth", depth, MAX_DEPTH)
     simulator = verification.choose_simulator(simulator)
     items = [] if verify is None else items_of(verify, options)
-    model_files = [] if isinstance(model, Model) else [Path(model)]
-    folder.require_usable(Path(output), [*input_files(items), *model_files], verify is not None)
+    files = [(Kind.CIRCUIT, Path(output, name)) for name in folder.file_names(with_bench=verify is not None)]
+    require_outputs(files, items, model, overwrite=overwrite)
 
     loaded = load_model(model)
     chosen = choose_pass(loaded, pass_number)

@@ -1,11 +1,11 @@
 """Pictures of events, covers and the cell array."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hitsieve.api.read import EventSource, as_sources, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.api.tracks_by_event import TracksByEvent
 from hitsieve.data import Event
 from hitsieve.io.options import DEFAULTS, ReadOptions
@@ -13,7 +13,8 @@ from hitsieve.io.wedges import is_wedge_file
 from hitsieve.report.picture import draw_array_slice, draw_event, picture_format, save
 from hitsieve.report.scene import Scene
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import PathLike, refuse_overwriting
+from hitsieve.support.files import PathLike
+from hitsieve.support.kinds import Kind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,6 +33,7 @@ def show(
     size: int = 16,
     method: str = "exact",
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
 ) -> "Figure | None":
     """Draw the first event of `source`, or the one whose id is `event`, and save it as PNG, PDF or SVG in `output`.
 
@@ -45,8 +47,7 @@ def show(
         raise InputError("a picture shows tracks, a model's array or a wedge's cover: ask for one of them")
     if output is not None:
         picture_format(Path(output))
-        others = [Path(given) for given in (tracks, model) if isinstance(given, str | os.PathLike)]
-        refuse_overwriting([Path(output)], [*input_files(items), *others])
+        require_outputs([(Kind.PICTURE, output)], items, tracks, model, overwrite=overwrite)
     if is_cover:
         from hitsieve.api.cover import draw_cover
 

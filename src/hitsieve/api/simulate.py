@@ -1,5 +1,6 @@
 """`hitsieve.simulate`: training samples and events from a detector's description."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ from hitsieve.data import Event
 from hitsieve.simulation import Detector, load_detector, simulate_event, simulate_sample
 from hitsieve.simulation.schema import whole
 from hitsieve.support.errors import InputError
+from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
 
 MAX_EVENTS = 10_000_000
+_EVENT_FILE = re.compile(r"event([0-9]+)-\w+\.parquet")
 
 
 class Job(NamedTuple):
@@ -24,6 +27,11 @@ class Job(NamedTuple):
     pileup: float | None
     background: int | None
     seed: int
+
+    @property
+    def recipe(self) -> str:
+        """Events with one recipe differ by chance alone."""
+        return f"detector {self.detector.fingerprint}, pile-up {self.pileup}, background {self.background}"
 
     def make(self, event_id: int) -> Event:
         if self.sample is not None:
@@ -68,19 +76,43 @@ def plan(
     return Job(loaded, sample, count, pileup, background, seed)
 
 
-def simulate_to_folder(job: Job, folder: Path, threads: int | None, scheduler: str | None) -> int:
-    """Write each event as soon as it is made, and return the number of hits."""
+def simulate_to_folder(
+    job: Job, folder: Path, threads: int | None, scheduler: str | None, *, overwrite: bool = False
+) -> tuple[int, int]:
+    """Write each event as soon as it is made. Return the number of hits, and of earlier events left in the folder."""
     from hitsieve.batch import ordered_map
 
-    written = ordered_map(
-        partial(_write, job, folder.resolve()), range(job.events), threads=threads, scheduler=scheduler
-    )
-    return sum(progress(written, "Simulating", job.events))
+    others = _require_folder(job, folder, overwrite)
+    work = partial(_write, job, folder.resolve(), overwrite)
+    written = ordered_map(work, range(job.events), threads=threads, scheduler=scheduler)
+    return sum(progress(written, "Simulating", job.events)), others
 
 
-def _write(job: Job, folder: Path, event_id: int) -> int:
+def _require_folder(job: Job, folder: Path, overwrite: bool) -> int:
+    """Check every file that the job will replace, and that the events which it leaves are like its own."""
+    from hitsieve.io.saving import recipe_of, require_room
+
+    found = (_EVENT_FILE.fullmatch(path.name) for path in folder.glob("event*") if job.sample is None)
+    numbers = sorted({0, *(int(name[1]) for name in found if name)})
+    for number in numbers:
+        if number < job.events:
+            require_room(folder, _name(job, number), ("hits", "particles"), Kind.SIMULATION, overwrite)
+    others = [path for n in numbers if n >= job.events and (path := folder / f"event{n}-hits.parquet").exists()]
+    if not overwrite and (unlike := [path for path in others if recipe_of(path) not in ("", job.recipe)]):
+        raise InputError(
+            f"{unlike[0]} is of another detector, pile-up or background, and would be read with the new events: "
+            f"choose another folder, or move the {len(unlike):,} like it. --overwrite leaves them there"
+        )
+    return len(others)
+
+
+def _name(job: Job, event_id: int) -> str:
+    return "sample" if job.sample is not None else f"event{event_id}"
+
+
+def _write(job: Job, folder: Path, overwrite: bool, event_id: int) -> int:
     from hitsieve.io import write_event
 
     event = job.make(event_id)
-    write_event(event, folder, "sample" if job.sample is not None else f"event{event_id}")
+    write_event(event, folder, _name(job, event_id), recipe=job.recipe, overwrite=overwrite)
     return len(event.hits)

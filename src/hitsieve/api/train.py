@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from hitsieve import __version__
-from hitsieve.api.read import EventSource, as_events, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.hough.model import Model
 from hitsieve.hough.training import train as training
 from hitsieve.hough.training.function import sample_of_function
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting
+from hitsieve.support.kinds import Kind
 
 
 def train(
@@ -26,6 +27,7 @@ def train(
     tracks: int = 50_000,
     seed: int = 0,
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
     **overrides: Any,
 ) -> Model:
     """Learn a finder and a fit from labelled tracks, and save it if `output` is given.
@@ -38,6 +40,8 @@ def train(
     """
     if unknown := set(overrides) - set(TrainOptions.__dataclass_fields__):
         raise InputError(f"train has no option '{min(unknown)}': it has {', '.join(TrainOptions.__dataclass_fields__)}")
+    items = [] if callable(source) else items_of(source, options)
+    require_outputs([(Kind.MODEL, output)], items, overwrite=overwrite)
     if callable(source):
         event, coordinates = sample_of_function(source, TrainOptions(**overrides).ranges, tracks, seed)
         overrides |= {"parameters": tuple(overrides["ranges"]), "coordinates": coordinates}
@@ -45,11 +49,9 @@ def train(
         model.provenance["sample"] = f"the function {getattr(source, '__name__', type(source).__name__)}"
     else:
         options = replace(options, clusters=options.clusters or overrides.get("clusters") is not False)
-        items = items_of(source, options)
-        refuse_overwriting([None if output is None else Path(output)], input_files(items))
         model = training.train(as_events(items, truth=True, options=options, distinct=False), TrainOptions(**overrides))
         model.provenance["sample"] = ", ".join(item.name for item in items if isinstance(item, Path)) or "tables"
     model.provenance["hitsieve"] = __version__
     if output is not None:
-        model.save(output)
+        model.save(output, overwrite=overwrite)
     return model

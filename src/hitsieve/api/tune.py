@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
-from pathlib import Path
 
 from hitsieve.api.explain import selection_of
-from hitsieve.api.read import EventSource, as_events, input_files, items_of
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.data import Tracks
 from hitsieve.evaluation import Tally, match, truth_of
 from hitsieve.hough import tune as tuning
@@ -14,7 +14,7 @@ from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import refuse_overwriting
+from hitsieve.support.kinds import Kind
 
 
 def tune(
@@ -28,6 +28,7 @@ def tune(
     selection: str | None = None,
     events: int = 50,
     options: ReadOptions = DEFAULTS,
+    overwrite: bool = False,
 ) -> tuning.Tuning:
     """Search for the fastest model that meets a goal on the first `events` labelled events of `source`.
 
@@ -39,8 +40,7 @@ def tune(
         if not 0 <= value <= 1:
             raise InputError(f"{name} is {value}: give a fraction from 0 to 1, such as 0.99")
     items = items_of(source, options)
-    inputs = [*input_files(items), *([] if isinstance(model, Model) else [Path(model)])]
-    refuse_overwriting([None if output is None else Path(output)], inputs)
+    require_outputs([(Kind.MODEL, output)], items, model, overwrite=overwrite)
     loaded = load_model(model)
     options = replace(options, clusters=loaded.uses_clusters)
     truths = [truth_of(event) for event in islice(as_events(items, truth=True, options=options), max(events, 0))]
@@ -62,5 +62,5 @@ def tune(
 
     result = tuning.tune(loaded, [truth.hits for truth in truths], judge, goal_for)
     if output is not None:
-        result.model.save(output)
+        result.model.save(output, overwrite=overwrite)
     return result

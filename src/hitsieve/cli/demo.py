@@ -6,13 +6,18 @@ from typing import Annotated
 
 import typer
 
+from hitsieve.cli.options import Overwrite
 
-def demo(output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")] = Path("hitsieve-demo")) -> None:
+
+def demo(
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")] = Path("hitsieve-demo"),
+    overwrite: Overwrite = False,
+) -> None:
     """Simulate a pile-up 200 event, train, find its tracks and draw them."""
     print("The first run compiles and trains for a minute or so; later ones take seconds.", file=sys.stderr)
     from hitsieve.api.demo import demo
 
-    result = demo(output)
+    result = demo(output, overwrite=overwrite)
     rows = {
         "hits": f"{result['hits']:,}",
         "tracks found": f"{result['tracks']:,}",

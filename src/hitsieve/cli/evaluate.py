@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hitsieve.cli.options import Columns, Files, Units, read_options
+from hitsieve.cli.options import Columns, Files, Overwrite, Units, read_options
 
 
 def evaluate(
@@ -22,12 +22,15 @@ def evaluate(
     ] = None,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure efficiency, fakes, duplicates, resolutions and pulls against the events' truth."""
     from hitsieve.api.evaluate import evaluate
 
     options = read_options(column, units)
-    result = evaluate(tracks, files, compare=compare, report=report, stats=stats or (), options=options)
+    result = evaluate(
+        tracks, files, compare=compare, report=report, stats=stats or (), options=options, overwrite=overwrite
+    )
     if as_json:
         typer.echo(json.dumps(result, allow_nan=False))
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.options import Columns, Units, parse_range, read_options
+from hitsieve.cli.options import Columns, Overwrite, Units, parse_range, read_options
 from hitsieve.support.errors import InputError
 
 
@@ -32,6 +32,7 @@ def hardware(
     synthesis: Annotated[bool, typer.Option(help="Count LUTs and flip-flops, if Yosys is installed.")] = True,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a model's cell array as Verilog, and verify it bit for bit."""
     from hitsieve.api.hardware import hardware
@@ -39,7 +40,7 @@ def hardware(
     circuit = hardware(
         model, output, verify=verify or None, cells=_numbers(cells), ranges=dict(map(parse_range, ranges or ())),
         pass_number=pass_number, block=block, depth=depth, simulator=simulator, synthesis=synthesis,
-        options=read_options(column, units),
+        options=read_options(column, units), overwrite=overwrite,
     )  # fmt: skip
     print(f"{circuit.describe()}\nwrote {output}: see report.md and datasheet.md there")
 

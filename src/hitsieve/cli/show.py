@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.options import Columns, Units, read_options
+from hitsieve.cli.options import Columns, Overwrite, Units, read_options
 
 
 def show(
@@ -21,9 +21,21 @@ def show(
     method: Annotated[str, typer.Option(metavar="NAME", help="For a cover: exact, fewest or superpatch.")] = "exact",
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw an event with its tracks, a slice of the Hough array, or a wedge with its cover."""
     from hitsieve.api.show import show
 
     options = read_options(column, units)
-    show(file, tracks, output, event=event, model=model, wedge=wedge, size=size, method=method, options=options)
+    show(
+        file,
+        tracks,
+        output,
+        event=event,
+        model=model,
+        wedge=wedge,
+        size=size,
+        method=method,
+        options=options,
+        overwrite=overwrite,
+    )

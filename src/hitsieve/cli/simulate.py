@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from hitsieve.cli.options import Overwrite
+
 
 def simulate(
     detector: Annotated[
@@ -28,13 +30,14 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
     threads: Annotated[int | None, typer.Option(help="Events made at once. Default: the usable cores.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Simulate a training sample, or events, with their truth."""
     from hitsieve.api.simulate import plan, simulate_to_folder
 
     job = plan(detector, sample, events, pileup, background, seed)
-    hits = simulate_to_folder(job, output, threads, scheduler)
+    hits, others = simulate_to_folder(job, output, threads, scheduler, overwrite=overwrite)
     made = f"a sample of {sample:,} tracks" if sample else f"{events:,} event{'s' * (events != 1)}"
     print(f"Wrote {made} with {hits:,} hits to {output}")
-    if events and (others := len(list(output.glob("event*-hits.parquet"))) - events) > 0:
+    if others:
         typer.echo(f"hitsieve: {output} also holds {others:,} events of an earlier run", err=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.options import Columns, Files, Units, parse_range, read_options
+from hitsieve.cli.options import Columns, Files, Overwrite, Units, parse_range, read_options
 from hitsieve.support.errors import InputError
 
 ModelOutput = Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
@@ -32,6 +32,7 @@ def train(
     misses: Annotated[int | None, typer.Option(help="Layers of a cell that may lack a hit, 0 to 3.")] = None,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn a finder from simulated tracks. Whatever is not given is inferred from them."""
     from hitsieve.api.train import train
@@ -40,6 +41,7 @@ def train(
         files,
         output,
         options=read_options(column, units),
+        overwrite=overwrite,
         frame=frame and frame.lower(),
         symmetric=symmetric,
         time=time,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hitsieve.cli.explain import Selection
-from hitsieve.cli.options import Columns, Files, Units, read_options
+from hitsieve.cli.options import Columns, Files, Overwrite, Units, read_options
 from hitsieve.cli.train import ModelOutput
 
 
@@ -20,13 +20,14 @@ def tune(
     events: Annotated[int, typer.Option(min=1, help="The most events to use.")] = 50,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Search bins, thresholds and window widths on labelled events, for the fastest model that meets a goal."""
     from hitsieve.api.tune import tune
 
     result = tune(
         model, files, output, efficiency=efficiency, loss=loss, fakes=fakes, selection=selection, events=events,
-        options=read_options(column, units),
+        options=read_options(column, units), overwrite=overwrite,
     )  # fmt: skip
     print(f"{'bins for hits':>13} {'misses':>6} {'width':>5} {'odds':>4} {'cells':>13} {'ms':>8} efficiency   fakes")
     for trial in sorted(result.trials, key=lambda trial: trial.seconds):

@@ -61,10 +61,11 @@ class Model:
 
         return load(Path(path))
 
-    def save(self, path: str | PathLike) -> None:
+    def save(self, path: str | PathLike, *, overwrite: bool = False) -> None:
+        """Write the model. Any file but another model is replaced only with `overwrite`."""
         from hitsieve.hough.storage import save
 
-        save(self, Path(path))
+        save(self, Path(path), overwrite)
 
     @property
     def uses_clusters(self) -> bool:

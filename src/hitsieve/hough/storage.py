@@ -18,12 +18,15 @@ from hitsieve.hough.sizes import SizeFit
 from hitsieve.hough.soundness import require_sound
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
+from hitsieve.support.kinds import Kind
+from hitsieve.support.outputs import require_replaceable
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2 << 30  # unpacked; a whole-event model of a collider detector takes a twentieth
 
 
-def save(model: Model, path: Path) -> None:
+def save(model: Model, path: Path, overwrite: bool) -> None:
+    require_replaceable([(Kind.MODEL, path)], overwrite=overwrite)
     header = {
         "format": "hitsieve model",
         "version": FORMAT_VERSION,

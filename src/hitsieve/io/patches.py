@@ -16,8 +16,6 @@ _VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
 
 def require_writable(path: Path) -> None:
     """Refuse an output's name before any work is done."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file, such as {path / 'patches.parquet'}")
     if not path.name.lower().endswith((".parquet", ".pq", ".csv", ".csv.gz")):
         raise InputError(f"{path}: end the name in .parquet, .csv or .csv.gz")
 

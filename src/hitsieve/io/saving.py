@@ -1,6 +1,7 @@
 """Write an event as our own tables."""
 
-import os
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,33 +13,64 @@ from hitsieve.data.hits import FIELD_KEY
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io.naming import event_id_of
 from hitsieve.io.writers import write_parquet
-from hitsieve.support.files import written_whole
+from hitsieve.support.errors import InputError
+from hitsieve.support.files import PathLike, written_together
+from hitsieve.support.kinds import RECIPE_KEY, Kind
+from hitsieve.support.outputs import FORCE, require_replaceable
 
 
-def write_event(event: Event, folder: str | os.PathLike[str], name: str) -> Path:
-    """Write NAME-hits.parquet and, with truth, NAME-particles.parquet. Return the first.
+def write_event(event: Event, folder: PathLike, name: str, *, recipe: str = "", overwrite: bool = False) -> Path:
+    """Write NAME-hits.parquet and, with truth, NAME-particles.parquet, together or not at all. Return the first.
 
-    Labels go in the hits' `particle_id` column or, if they have weights or share hits, in NAME-truth.parquet.
+    Labels go in the hits' `particle_id` column or, if they have weights or share hits, in NAME-truth.parquet. Only a
+    simulation has a `recipe`, which says what it was made from.
     """
     hits, labels = _hit_columns(event.hits), event.labels
     column = None if labels is None else _particle_column(event.hits, labels)
-    tables = {
+    parts = {
         "particles": None if event.particles is None else _particle_columns(event.particles),
         "truth": None if labels is None or column is not None else _label_columns(labels),
         "hits": hits if column is None else hits | {"particle_id": column},  # last: it marks the event as complete
     }
-    for kind, columns in tables.items():
-        path = Path(folder, f"{name}-{kind}.parquet")
-        if columns is None:
-            path.unlink(missing_ok=True)  # another event's truth
-            continue
-        field = {FIELD_KEY: repr(float(event.hits.field))} if kind == "hits" and event.hits.field is not None else {}
-        table = pa.table(columns, metadata={FORMAT_KEY: str(FORMAT_VERSION), **field})
-        if event.event_id != event_id_of(name):
-            table = table.append_column("event_id", pa.repeat(event.event_id, len(table)))
-        with written_whole(path) as partial:
+    written = {part: columns for part, columns in parts.items() if columns is not None}
+    left = require_room(Path(folder), name, written, Kind.SIMULATION if recipe else Kind.EVENT, overwrite)
+    misleading = {"particles": labels is not None, "truth": column is None}  # a reader would take them as this event's
+    paths = [_path(folder, name, part) for part in written]
+    with written_together(paths, [_path(folder, name, part) for part in left if misleading[part]]) as partials:
+        for (part, columns), partial in zip(written.items(), partials, strict=True):
+            field = (
+                {FIELD_KEY: repr(float(event.hits.field))} if part == "hits" and event.hits.field is not None else {}
+            )
+            table = pa.table(columns, metadata={FORMAT_KEY: str(FORMAT_VERSION), RECIPE_KEY: recipe, **field})
+            if event.event_id != event_id_of(name):
+                table = table.append_column("event_id", pa.repeat(event.event_id, len(table)))
             write_parquet([table], partial)
-    return path
+    return paths[-1]
+
+
+def require_room(folder: Path, name: str, parts: Collection[str], kind: Kind, overwrite: bool) -> list[str]:
+    """Apply the rule for outputs to these parts of an event. Return the parts of an earlier one that would be left."""
+    require_replaceable([(kind, _path(folder, name, part)) for part in parts], overwrite=overwrite)
+    left = [part for part in ("particles", "truth") if part not in parts and _path(folder, name, part).exists()]
+    if left and not overwrite:
+        raise InputError(
+            f"{_path(folder, name, left[0])} would be left beside hits that it does not belong to: move it, choose "
+            f"another output, or give {FORCE}"
+        )
+    return left
+
+
+def recipe_of(hits: Path) -> str:
+    """Return what an event was simulated from, if its file says."""
+    from hitsieve.io.parquet import ParquetTable
+
+    with suppress(InputError):
+        return ParquetTable(hits).metadata.get(RECIPE_KEY, b"").decode(errors="replace")
+    return ""
+
+
+def _path(folder: PathLike, name: str, part: str) -> Path:
+    return Path(folder, f"{name}-{part}.parquet")
 
 
 def _hit_columns(hits: Hits) -> dict[str, np.ndarray]:

@@ -1,6 +1,5 @@
 """Write the TRACKS table in Parquet, CSV and ROOT, or as a TrackML submission."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from hitsieve.io import trackml
 from hitsieve.io.naming import format_of
 from hitsieve.io.writers import write_parquet, write_root, write_text
 from hitsieve.support.errors import InputError, import_extra
-from hitsieve.support.files import written_whole
-from hitsieve.support.kinds import receipt_for, receipt_path
+from hitsieve.support.files import PathLike, written_whole
+from hitsieve.support.kinds import Kind, receipt_for, receipt_path
+from hitsieve.support.outputs import require_replaceable
 
 _GROUP_HITS = 100_000  # a row group: large enough to be cheap, small enough that memory stays level
 _VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
@@ -25,20 +25,21 @@ def is_submission(path: Path) -> bool:
 
 def require_writable(path: Path) -> None:
     """Refuse an output's name before any work is done."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file, such as {path / 'tracks.parquet'}")
     if not path.name.lower().endswith((".parquet", ".pq", ".csv", ".csv.gz", ".root")):
         raise InputError(f"{path}: end the name in .parquet, .csv, .csv.gz or .root")
     if format_of(path) == "root":
         import_extra("uproot", "root")
 
 
-def write_tracks(tracks: Tracks, path: str | os.PathLike[str], hits: Iterable[Hits] | None = None) -> None:
+def write_tracks(
+    tracks: Tracks, path: PathLike, hits: Iterable[Hits] | None = None, *, overwrite: bool = False
+) -> None:
     """Write tracks in the format that the suffix names.
 
     A CSV with "submission" in its name is TrackML's. It has a row for every hit, so it needs the events' `hits`.
     """
     path = Path(path)
+    require_replaceable([(Kind.TRACKS, path)], overwrite=overwrite)
     if not is_submission(path):
         return write_parts([tracks], path)
     if hits is None:

@@ -1,6 +1,7 @@
 """Tables to Parquet, ROOT and CSV."""
 
 import gzip
+import re
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -54,5 +55,14 @@ def write_text(tables: Iterable[pa.Table], path: Path, *, packed: bool) -> None:
 
     with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
         for number, table in enumerate(tables):
-            options = pyarrow.csv.WriteOptions(include_header=number == 0, quoting_header="none")
-            pyarrow.csv.write_csv(table, stream, options)
+            if number == 0:
+                stream.write(f"{','.join(map(_header_cell, table.column_names))}\n".encode())
+            pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _header_cell(name: str) -> str:
+    """Return a name as one cell on one line. An apostrophe keeps a spreadsheet from taking it for a formula."""
+    if re.fullmatch(r"\w+", name):
+        return name
+    text = re.sub(r"(^|[,;])(?=[\s\"]*[-=+@])", r"\1'", re.sub(r"\s", " ", name))
+    return '"' + text.replace('"', '""') + '"'
