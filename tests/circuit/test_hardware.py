@@ -52,6 +52,7 @@ def test_one_changed_limit_fails_the_verification(planes, tmp_path, monkeypatch)
 
     hitsieve.hardware(planes, tmp_path, **QUICK)
     assert not {"testbench.v", "events.hex", "expected.hex"} & set(contents(tmp_path)), "they were the earlier run's"
+    assert {"testbench.v.old", "events.hex.old", "expected.hex.old"} <= set(contents(tmp_path))
 
 
 def test_regions_of_one_size_differ_only_in_their_limits(muon_collider, tmp_path):
@@ -104,7 +105,7 @@ def test_other_peoples_files_are_kept(planes, tmp_path):
     with pytest.raises(hitsieve.InputError, match="is a file"):
         hitsieve.hardware(planes, tmp_path / "testbench.v")
     with pytest.raises(hitsieve.InputError, match="is an input"):
-        hitsieve.hardware(tmp_path / "limits.hex", tmp_path)
+        hitsieve.hardware(tmp_path / "limits.hex", tmp_path, overwrite=True)
     assert (tmp_path / "testbench.v").read_text() == "mine"
 
 

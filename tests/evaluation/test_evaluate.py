@@ -64,7 +64,7 @@ def test_mistakes_are_named(run, tmp_path):
         hitsieve.evaluate(tracks, tmp_path, report=tracks)
     with pytest.raises(InputError, match="goes with --report"):
         hitsieve.evaluate(tracks, tmp_path, stats=tracks)
-    hitsieve.write(event_of(1).hits, tmp_path / "event1-hits.parquet")
+    hitsieve.write(event_of(1).hits, tmp_path / "event1-hits.parquet", overwrite=True)
     with pytest.raises(InputError, match=r"event1-hits\.parquet.*particle_id"):
         hitsieve.evaluate(tracks, tmp_path)
     pq.write_table(run.to_arrow().replace_schema_metadata({FORMAT_KEY: "99"}), tracks, row_group_size=4)

@@ -216,7 +216,7 @@ def test_a_written_event_reads_back(tmp_path, pairs):
     assert (back.event_id, back.hits.t.tolist(), back.hits.extras["cluster_u"].tolist()) == (8, [0, 1, 2], [0, 1, 2])
     assert list(zip(back.labels.hit_id, back.labels.particle_id, strict=True)) == pairs
     assert back.particles["mass"].tolist() == [0.1, 0.2]
-    hitsieve.write(hits, tmp_path / "name-hits.parquet")
+    hitsieve.write(hits, tmp_path / "name-hits.parquet", overwrite=True)
     assert next(read(tmp_path)).labels is None
 
 

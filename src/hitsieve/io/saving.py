@@ -38,10 +38,10 @@ def write_event(event: Event, folder: PathLike, name: str, *, recipe: str = "", 
     paths = [_path(folder, name, part) for part in written]
     with written_together(paths, [_path(folder, name, part) for part in left if misleading[part]]) as partials:
         for (part, columns), partial in zip(written.items(), partials, strict=True):
-            field = (
-                {FIELD_KEY: repr(float(event.hits.field))} if part == "hits" and event.hits.field is not None else {}
-            )
-            table = pa.table(columns, metadata={FORMAT_KEY: str(FORMAT_VERSION), RECIPE_KEY: recipe, **field})
+            metadata: dict[bytes | str, str] = {FORMAT_KEY: str(FORMAT_VERSION), RECIPE_KEY: recipe}
+            if part == "hits" and event.hits.field is not None:
+                metadata[FIELD_KEY] = repr(float(event.hits.field))
+            table = pa.table(columns, metadata=metadata)
             if event.event_id != event_id_of(name):
                 table = table.append_column("event_id", pa.repeat(event.event_id, len(table)))
             write_parquet([table], partial)
