@@ -1,9 +1,9 @@
 """Models of the built-in detectors, trained on our own simulation on first use and then cached."""
 
-import hashlib
 import sys
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from filelock import FileLock
 
 from hitsieve.hough.model import Model
 from hitsieve.hough.training.options import TrainOptions
-from hitsieve.support.cache import cache_folder
+from hitsieve.support.cache import cache_folder, if_writable, key_of, mark_used, prune
 from hitsieve.support.errors import InputError
+from hitsieve.support.threads import interruptibly
 
 _ROOT = Path(__file__).parent
 _SEED = 0x5EED  # not one that a user's events are likely to have
@@ -27,15 +28,13 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in (_ROOT / "simulation" / "detectors").glob("*.toml"))
 
 
-def preset_path(name: str) -> Path:
-    """Return where a preset is cached. The key changes with the detectors and with any code that shapes a model."""
-    sources = [path for part in ("data", "hough", "simulation") for path in sorted((_ROOT / part).rglob("*.*"))]
-    contents = [
-        path.read_bytes()
-        for path in [*sources, Path(__file__)]
-        if path.suffix in (".py", ".toml") and path.parent.name != "cuda"
+def _key() -> str:
+    """It changes with the detectors and with any code that shapes a model."""
+    paths = [path for part in ("data", "hough", "simulation") for path in sorted((_ROOT / part).rglob("*.*"))]
+    sources = [
+        path for path in paths if path.suffix in (".py", ".toml") and "cuda" not in path.relative_to(_ROOT).parts
     ]
-    return cache_folder() / "models" / f"{name}-{hashlib.sha256(b''.join(contents)).hexdigest()[:16]}.npz"
+    return key_of([*sources, Path(__file__)])
 
 
 def _trained(name: str) -> Model:
@@ -49,17 +48,29 @@ def _trained(name: str) -> Model:
     return model
 
 
+_trained_for_this_process = cache(_trained)
+
+
 def _preset(name: str) -> Model:
-    path = preset_path(name)
-    with suppress(FileNotFoundError, InputError):
+    key = _key()
+    path = cache_folder() / "models" / f"{name}-{key}.npz"
+    mark_used(path)
+    prune(path.parent, lambda _, other: other == key)
+    with suppress(OSError, InputError):
         return Model.load(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(FileNotFoundError, InputError):  # another process may have trained it meanwhile
-            return Model.load(path)
-        model = _trained(name)
-        model.save(path, overwrite=True)
-        return model
+    return interruptibly(_train_into, path, name)
+
+
+def _train_into(path: Path, name: str) -> Model:
+    model = None
+    with if_writable():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            with suppress(OSError, InputError):  # another process may have trained it meanwhile
+                return Model.load(path)
+            model = _trained(name)
+            model.save(path, overwrite=True)
+    return model or _trained_for_this_process(name)
 
 
 def load_model(model: Model | str | PathLike) -> Model:

@@ -1,8 +1,11 @@
 """A real scheduler and real workers, each a process of its own on the loopback interface."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
@@ -15,19 +18,31 @@ from hitsieve.io import read_tracks
 
 distributed = pytest.importorskip("distributed")
 LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+DASK = "import sys; from dask.__main__ import main; main()"
+DASK_ALONE = DASK.replace("; ", "; sys.modules['hitsieve'] = None; ", 1)  # where hitsieve cannot be imported
 
 
 @pytest.fixture
-def cluster(start, tmp_path, wait_for):
-    card, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL}
-    start("-m", "dask", "scheduler", *LOCAL, "--port", 0, "--scheduler-file", card, **quiet)
+def start_worker(start, tmp_path):
+    options = (*LOCAL, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path)
+    return lambda address, dask=DASK: start("-c", dask, "worker", address, *options, stderr=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def cluster(start, start_worker, tmp_path, wait_for):
+    card = tmp_path / "scheduler.json"
+    start("-c", DASK_ALONE, "scheduler", *LOCAL, "--port", 0, "--scheduler-file", card, stderr=subprocess.DEVNULL)
     wait_for(lambda: card.exists() and card.read_text().strip().endswith("}"))
     address = json.loads(card.read_text())["address"]
-    options = (*LOCAL, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path)
-    workers = [start("-m", "dask", "worker", address, *options, **quiet) for _ in range(2)]
+    workers = [start_worker(address) for _ in range(2)]
     with distributed.Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
         yield address, {worker.pid: worker for worker in workers}, client
+
+
+def our_plugins(client):
+    plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+    return [name for name in plugins if name.startswith("hitsieve")]
 
 
 def test_a_cluster_gives_a_local_runs_output_whatever_is_lost(cluster, finder, events, tmp_path, start_run, wait_for):
@@ -47,6 +62,13 @@ def test_a_cluster_gives_a_local_runs_output_whatever_is_lost(cluster, finder, e
 
     hold = finder.log.with_suffix(".hold-12")
     run, _ = held_run()
+    run.send_signal(signal.SIGINT)
+    run.wait(20)
+    assert not our_plugins(client)
+    hold.unlink()
+    wait_for(lambda: not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()))
+
+    run, _ = held_run()
     run.kill()
     run.wait()
     hold.unlink()
@@ -58,8 +80,47 @@ def test_a_cluster_gives_a_local_runs_output_whatever_is_lost(cluster, finder, e
     message = run.communicate(timeout=120)[1]
     assert (run.returncode, "resuming" in message, "Traceback" in message) == (0, True, False), message
     assert read_tracks(tmp_path / "tracks.parquet").to_arrow() == expected
-    plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
-    assert not [name for name in plugins if name.startswith("hitsieve")]
+    assert not our_plugins(client)
+
+
+def test_fit_workers_do_the_events_of_unfit_ones(cluster, start_worker, finder, events, tmp_path, capsys, wait_for):
+    address, (fit, without_gpu), client = cluster
+    expected = run_finder(finder, events).to_arrow()
+    finder.log.unlink()
+    finder.log.with_suffix(f".unfit-{without_gpu}").touch()
+
+    def growing():
+        yield from range(10)
+        start_worker(address, DASK_ALONE)
+        client.wait_for_workers(3, timeout=120)
+        yield from range(10, 20)
+
+    assert list(ordered_map(abs, growing(), scheduler=address)) == list(range(20))
+    assert len(client.nthreads()) == 3
+    capsys.readouterr()
+
+    assert run_finder(finder, events, scheduler=address).to_arrow() == expected
+    assert sorted(note[:2] for note in finder.notes("event")) == [(event, fit) for event in range(20)]
+    notes = capsys.readouterr().err
+    assert (notes.count("going on without"), "no GPU" in notes) == (2, True)
+
+    finder.log.with_suffix(".hold-12").touch()
+    finder.log.unlink()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(run_finder, finder, events, tmp_path / "tracks.parquet", scheduler=address)
+        wait_for(lambda: 12 in [note[0] for note in finder.notes("event")])
+        cluster[1][fit].kill()
+        with pytest.raises(InputError, match=r"^no worker of the cluster .* can do this work .*hitsieve.*no GPU"):
+            run.result(120)
+    assert not our_plugins(client)
+
+
+def test_a_worker_that_dies_as_the_run_ends_costs_nothing(cluster, wait_for):
+    address, workers, client = cluster
+    die = {"plugin-remove": lambda **_: os._exit(1)}
+    client.run(lambda dask_worker: dask_worker.handlers.update(die), workers=[min(client.nthreads())])
+    assert list(ordered_map(abs, range(20), scheduler=address)) == list(range(20))
+    wait_for(lambda: [worker.poll() for worker in workers.values()].count(1) == 1)
 
 
 def test_results_before_a_mistake_arrive_and_then_the_mistake(cluster):

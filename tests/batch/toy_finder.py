@@ -1,7 +1,9 @@
 """A finder whose runs can be watched and held up. As a script: toy_finder.py FOLDER OUTPUT LOG [OPTIONS AS JSON]."""
 
+import ctypes
 import json
 import os
+import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -12,11 +14,15 @@ import numpy as np
 from hitsieve import InputError, Tracks
 from hitsieve.api.run import run_finder
 from hitsieve.data import Found
+from hitsieve.support.errors import UnfitMachineError
 
 
 @dataclass
 class ToyFinder:
-    """Makes a track of every three hits. It notes each call in LOG, and waits at event N while LOG.hold-N exists."""
+    """Makes a track of every three hits. It notes each call in LOG, and waits at event N while LOG.hold-N exists.
+
+    While LOG.stuck-N exists, event N is in a compiled call that never returns. LOG.unfit-P makes process P unfit.
+    """
 
     log: Path
     fingerprint: str = "toy"
@@ -33,7 +39,13 @@ class ToyFinder:
         self._note("prepared", hits.event_id)
 
     def __call__(self, hits, threads=1):
+        if self.log.with_suffix(f".unfit-{os.getpid()}").exists():
+            raise UnfitMachineError("it has no GPU")
         self._note("event", hits.event_id, os.getpid(), threads)
+        if self.log.with_suffix(f".stuck-{hits.event_id}").exists():
+            libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+            for _ in range(2):  # as in a kernel, the GIL is released and no signal ends the call
+                libc.pthread_mutex_lock(mutex)
         while self.log.with_suffix(f".hold-{hits.event_id}").exists():
             time.sleep(0.02)
         if (hits.layer_id == 99).any():
@@ -51,6 +63,7 @@ class ToyFinder:
 if __name__ == "__main__":
     from toy_finder import ToyFinder  # under the name by which workers import it
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits a deaf ear
     try:
         run_finder(ToyFinder(Path(sys.argv[3])), sys.argv[1], sys.argv[2], **json.loads(sys.argv[4]))
     except InputError as error:

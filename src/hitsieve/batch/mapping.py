@@ -1,12 +1,12 @@
 """A map over a stream, in order and in bounded memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
 from hitsieve.support.errors import InputError
+from hitsieve.support.threads import DaemonPool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,7 +14,10 @@ _AHEAD_PER_THREAD = 2
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, or its container's CPU quota if that is less."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def thread_count(threads: int | None) -> int:
@@ -39,20 +42,18 @@ def ordered_map(
         from hitsieve.batch.cluster import cluster_map
 
         return cluster_map(function, items, scheduler)
-    return (function(item) for item in items) if threads == 1 else _threaded_map(function, items, threads)
+    return _threaded_map(function, items, threads)
 
 
 def _threaded_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
-    pool = ThreadPoolExecutor(threads)
-    running: deque[Future[Result]] = deque()
-    try:
+    """Even one thread is not the caller's, which must stay free for Ctrl-C. The two take turns, and so use one core."""
+    running, ahead = deque[Future[Result]](), 1 if threads == 1 else _AHEAD_PER_THREAD * threads
+    with DaemonPool(threads) as pool:
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) >= _AHEAD_PER_THREAD * threads:
+            if len(running) >= ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
