@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock
 
@@ -65,6 +66,7 @@ def _train_into(path: Path, name: str) -> Model:
     model = None
     with if_writable():
         path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path.parent).close()  # a folder that cannot be written fails here, with an OSError
         with FileLock(path.with_suffix(".lock")):
             with suppress(OSError, InputError):  # another process may have trained it meanwhile
                 return Model.load(path)
