@@ -65,6 +65,31 @@ def test_the_finder_sees_the_events_hits_and_acts_follows_its_seeds(tools, muons
     assert hitsieve.evaluate(Tracks.concatenate(chain.found), event)["prompt"] > 0.97
 
 
+def test_the_finder_sees_strips_that_measure_one_coordinate(tools, muons, tmp_path, monkeypatch):
+    from hitsieve.api.acts_seeder import acts_seeder
+
+    smearing, seen = tools.chain._smearing(), []
+    for entry in smearing["entries"]:
+        if entry["volume"] in tools.chain.LONG_STRIPS:
+            del entry["value"]["smearing"][1]
+    monkeypatch.setattr(tools.chain, "_smearing", lambda: smearing)
+    gun, folder = muons
+    tools.chain.Chain(folder / "generated", gun.events, gun.seed, tmp_path, write_csv=True).run()
+    (event,) = hitsieve.read(tmp_path)
+    strip = np.isin(event.hits.volume_id, tools.chain.LONG_STRIPS)
+    order = np.argsort(strip, kind="stable")
+
+    def perfect_finder(hits):
+        seen.append(hits)
+        return Found(as_tracks({"hit_id": hits.hit_id, "track_id": event.labels.particle_id[order]}), {})
+
+    chain = run_chain(tools, muons, tmp_path, acts_seeder(perfect_finder))
+    assert strip.sum() > 20
+    for name in ("volume_id", "layer_id", "x", "y", "z"):
+        np.testing.assert_allclose(getattr(seen[0], name), getattr(event.hits, name)[order], atol=1e-3)
+    assert hitsieve.evaluate(Tracks.concatenate(chain.found), event)["prompt"] > 0.95
+
+
 @pytest.mark.filterwarnings("ignore:.*divide")
 def test_a_trained_model_seeds_a_sequence_that_traps_floating_point_exceptions(tools, muons, tmp_path, monkeypatch):
     from hitsieve.api.acts_seeder import acts_seeder

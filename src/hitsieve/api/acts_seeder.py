@@ -1,7 +1,8 @@
 """hitsieve as the seeder of an ACTS sequence in Python.
 
-The seeder makes a space point of every measurement, whatever layers the sequence selects for ACTS's own seeders: a
-model needs the layers that it was trained on. It finds whole tracks in them, and hands ACTS one seed for each.
+The seeder makes a hit of every measurement, whatever layers the sequence selects for ACTS's own seeders: a model
+needs the layers that it was trained on. It finds whole tracks in them, and hands ACTS one seed for each. ACTS makes no
+space point of a strip that measures one coordinate, so such a hit helps to find a track but is in no seed.
 """
 
 from bisect import bisect_left
@@ -23,6 +24,7 @@ acts = import_extra("acts", "acts")
 examples = import_extra("acts.examples", "acts")
 
 SEED_POINTS = 3
+_LOCAL_0, _LOCAL_1, _TIME = 0, 1, 5  # among ACTS's bound parameters
 
 
 def acts_seeder(model: "Model | Finder | str | PathLike[str]") -> Callable[..., str]:
@@ -41,7 +43,7 @@ def acts_seeder(model: "Model | Finder | str | PathLike[str]") -> Callable[..., 
             trackingGeometry=trackingGeometry,
             geometrySelection=[acts.GeometryIdentifier()],
         )
-        seeding = HitsieveSeeding(finder, points.config.outputSpacePoints, outputSeeds, logLevel)
+        seeding = HitsieveSeeding(finder, points.config, outputSeeds, logLevel)
         s.addAlgorithm(points)
         s.addAlgorithm(seeding)
         vars(s).setdefault("hitsieve_algorithms", []).append(seeding)  # a sequencer does not keep Python's alive
@@ -58,24 +60,29 @@ def _hough_finder(model: Any) -> Finder:
 
 
 class HitsieveSeeding(examples.IAlgorithm):  # type: ignore[name-defined]
-    """Reads space points that are in geometry order, and writes seeds."""
+    """Reads the measurements and space points, in geometry order, of a SpacePointMaker's config. Writes seeds."""
 
-    def __init__(self, finder: Finder, space_points: str, seeds: str, level: Any) -> None:
+    def __init__(self, finder: Finder, maker: Any, seeds: str, level: Any) -> None:
         examples.IAlgorithm.__init__(self, "HitsieveSeeding", level)
         self._finder = finder
         self._read = examples.ReadDataHandle(self, acts.SpacePointContainer, "InputSpacePoints")
-        self._read.initialize(space_points)
+        self._read.initialize(maker.outputSpacePoints)
+        self._read_measurements = examples.ReadDataHandle(self, examples.MeasurementSubset, "InputMeasurements")
+        self._read_measurements.initialize(maker.inputMeasurements)
+        self._surfaces = {place.value: surface for place, surface in maker.trackingGeometry.geoIdSurfaceMap().items()}
         self._write = examples.WriteDataHandle(self, acts.SeedContainer, "OutputSeeds")
         self._write.initialize(seeds)
 
     def execute(self, context: Any) -> Any:
-        points = self._read(context.eventStore)
+        points, measurements = self._read(context.eventStore), self._read_measurements(context.eventStore)
         with examples.FpeMonitor.context():  # or a harmless NaN in an idle SIMD lane would fail the whole sequence
             hits = _hits_of(points, context.eventNumber)
+            if len(measurements) > len(points):
+                hits = _with_strips(hits, measurements, self._surfaces, context.recoGeoContext)
             tracks = self._finder(hits).tracks
         seeds = acts.SeedContainer()
         seeds.assignSpacePointContainer(points)
-        for row, triplet in _triplets(tracks, hits):
+        for row, triplet in _triplets(tracks, hits, len(points)):
             seed = seeds.createSeed()
             seed.assignSpacePointIndices(triplet)
             seed.vertexZ = tracks["z0"][row] if "z0" in tracks.columns else 0.0
@@ -90,6 +97,25 @@ def _hits_of(points: Any, event_id: int) -> Hits:
     volume_id, layer_id = _layers(points)
     time = points.time / LIGHT_SPEED if np.isfinite(points.time).all() else None
     return Hits(points.x, points.y, points.z, layer_id, volume_id=volume_id, t=time, event_id=event_id)
+
+
+def _with_strips(hits: Hits, measurements: Any, surfaces: dict[int, Any], geometry: Any) -> Hits:
+    """Append the measurements that lack a local coordinate, with 0 for it, as ACTS's files give them."""
+    rows, direction = [], acts.Vector3(0, 0, 1)  # which a plane ignores
+    for measurement in measurements:
+        measured = measurement.subspaceIndices
+        if _LOCAL_0 not in measured or _LOCAL_1 not in measured:
+            place, values = measurement.geometryId, measurement.fullParameters
+            at = surfaces[place.value].localToGlobal(
+                geometry, acts.Vector2(values[_LOCAL_0], values[_LOCAL_1]), direction
+            )
+            time = values[_TIME] / LIGHT_SPEED if _TIME in measured else np.nan
+            rows.append((at[0], at[1], at[2], place.layer, place.volume, time))
+    times = np.full(len(hits), np.nan) if hits.t is None else hits.t
+    x, y, z, layer_id, volume_id, t = np.vstack(
+        [np.column_stack([hits.x, hits.y, hits.z, hits.layer_id, hits.volume_id, times]), np.reshape(rows, (-1, 6))]
+    ).T
+    return Hits(x, y, z, layer_id, volume_id=volume_id, t=t if np.isfinite(t).all() else None, event_id=hits.event_id)
 
 
 def _layers(points: Any) -> tuple[Ids, Ids]:
@@ -109,9 +135,10 @@ def _layers(points: Any) -> tuple[Ids, Ids]:
     return volume_id, layer_id
 
 
-def _triplets(tracks: Tracks, hits: Hits) -> list[tuple[int, list[int]]]:
-    """Return each track's row and its first hit on each of its three innermost layers."""
+def _triplets(tracks: Tracks, hits: Hits, points: int) -> list[tuple[int, list[int]]]:
+    """Return each track's row and its first space point on each of the three innermost layers that have one."""
     track, hit = np.repeat(np.arange(len(tracks)), np.diff(tracks.offsets)), tracks.hit_ids
+    track, hit = track[hit < points], hit[hit < points]
     hit = hit[np.lexsort((np.hypot(hits.x[hit], hits.y[hit]), track))]
     first = np.diff([track, hits.volume_id[hit], hits.layer_id[hit]], prepend=-1).any(axis=0)
     rows, starts, layers = np.unique(track[first], return_index=True, return_counts=True)

@@ -9,8 +9,9 @@ from typing import Any
 from hitsieve.data import Event, Hits, Tracks
 from hitsieve.io.columns import find_column
 from hitsieve.io.events import open_source
+from hitsieve.io.folders import event_files
 from hitsieve.io.memory import MemoryTable, is_table
-from hitsieve.io.naming import event_files, with_companions
+from hitsieve.io.naming import with_companions
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.plain import plain_source
 from hitsieve.io.source import Source, events_of, require_distinct_events

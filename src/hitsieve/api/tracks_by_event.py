@@ -2,8 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from hitsieve.api.read import as_tracks
 from hitsieve.data import Tracks
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
+from hitsieve.io.folders import track_files
 from hitsieve.io.naming import format_of
 from hitsieve.io.table import reading
 from hitsieve.support.errors import InputError
@@ -23,28 +24,18 @@ class TracksByEvent:
 
     def __init__(self, source: Any) -> None:
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
-        self._source, self._file = source, None
-        if self.path and self.path.is_file() and format_of(self.path) == "parquet":
-            with reading(self.path):
-                file = pq.ParquetFile(self.path)
-            schema, version = file.schema_arrow, str(FORMAT_VERSION).encode()
-            current = (schema.metadata or {}).get(FORMAT_KEY, version) == version
-            if current and file.num_row_groups > 1 and {"event_id", "hit_ids"} <= set(schema.names):
-                self._file = file
+        files = track_files(self.path) if self.path else []
+        self._parts = [part for file in files for part in _parts_of(file)] or [partial(as_tracks, source)]
         self._part = lru_cache(2)(self._read_part)
         self._runs: dict[int, list[tuple[int, int, int]]] = defaultdict(list)  # part, first row, end
-        for part in range(self._file.num_row_groups if self._file else 1):
+        for part in range(len(self._parts)):
             event_ids, starts, counts = np.unique(self._part(part).event_id, return_index=True, return_counts=True)
             for event_id, start, count in zip(event_ids.tolist(), starts, counts, strict=True):
                 self._runs[event_id].append((part, start, start + count))
         self._none = self._part(0).take(np.arange(0))
 
     def _read_part(self, part: int) -> Tracks:
-        if self._file is None:
-            tracks = as_tracks(self._source)
-        else:
-            with reading(str(self.path)):
-                tracks = as_tracks(self._file.read_row_group(part, use_threads=False))
+        tracks = self._parts[part]()
         in_order = (tracks.event_id[1:] >= tracks.event_id[:-1]).all()
         return tracks if in_order else tracks.take(np.argsort(tracks.event_id, kind="stable"))
 
@@ -58,7 +49,23 @@ class TracksByEvent:
 
     def __getitem__(self, event_id: int) -> Tracks:
         runs = self._runs.get(event_id, [])
-        return Tracks.concatenate([self._none, *(_rows(self._part(part), start, end) for part, start, end in runs)])
+        return Tracks.concatenate([_rows(self._part(part), start, end) for part, start, end in runs] or [self._none])
+
+
+def _parts_of(path: Path) -> list[Callable[[], Tracks]]:
+    if format_of(path) == "parquet":
+        with reading(path), pq.ParquetFile(path) as file:
+            schema, groups, version = file.schema_arrow, file.num_row_groups, str(FORMAT_VERSION).encode()
+            footer = file.metadata
+        current = (schema.metadata or {}).get(FORMAT_KEY, version) == version
+        if current and groups > 1 and {"event_id", "hit_ids"} <= set(schema.names):
+            return [partial(_row_group, path, footer, group) for group in range(groups)]
+    return [partial(as_tracks, path)]
+
+
+def _row_group(path: Path, footer: pq.FileMetaData, group: int) -> Tracks:
+    with reading(path), pq.ParquetFile(path, metadata=footer) as file:
+        return as_tracks(file.read_row_group(group, use_threads=False))
 
 
 def _rows(tracks: Tracks, start: int, end: int) -> Tracks:

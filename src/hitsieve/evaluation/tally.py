@@ -7,6 +7,7 @@ import numpy as np
 
 from hitsieve.data.columns import Floats
 from hitsieve.evaluation.matching import Match
+from hitsieve.evaluation.mix_up import MixUpGuard
 from hitsieve.evaluation.residuals import residuals, species
 from hitsieve.evaluation.statistics import Curve, Distribution
 
@@ -24,7 +25,7 @@ class Tally:
     """Takes one `Match` after another. A figure with nothing in its denominator is None."""
 
     def __init__(self) -> None:
-        self.events = 0
+        self.events, self._guard = 0, MixUpGuard()
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = defaultdict(int)
         self.efficiency = {name: {axis: Curve(edges) for axis, edges in EDGES.items()} for name in SELECTIONS}
@@ -34,6 +35,7 @@ class Tally:
         self.masses: dict[str, Distribution] = defaultdict(Distribution)
 
     def add(self, match: Match) -> "Tally":
+        self._guard.check(match)
         self.events += 1
         self._add_particles(match)
         self._add_tracks(match)

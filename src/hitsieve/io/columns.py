@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from hitsieve.data.hits import require_hit_limit
-from hitsieve.io.options import DEFAULTS, HIT_COLUMNS, PARTICLE_COLUMNS, UNITS, ReadOptions
+from hitsieve.io.options import DEFAULTS, HIT_COLUMNS, MAPPABLE, PARTICLE_COLUMNS, UNITS, ReadOptions
 from hitsieve.io.rows import Rows
 from hitsieve.io.table import Arrays, Table, reading
 from hitsieve.support.errors import InputError
 
 _OTHER_NAMES = {
     "event_id": ("event", "eventnr", "eventnumber", "evt"),
+    "hit_ids": ("measurementsid",),
     "layer_id": ("layer",),
     "volume_id": ("volume",),
     "t": ("time",),
@@ -21,6 +22,7 @@ _OTHER_NAMES = {
     "pdg": ("pdgid", "particletype"),
 }
 _HEADER_NAMES = (*HIT_COLUMNS, *PARTICLE_COLUMNS, "hit_id", "particle_id", "track_id", "measurement_id", "geometry_id")
+_PLACES = ("module_id", "surface_id", "cell_id")  # within a layer
 _UNIT_IN_NAME = re.compile(r"\s*[(\[]\s*(\w+)(?:/c)?\s*[)\]]\s*$")
 
 
@@ -34,12 +36,15 @@ _PLAIN_HEADER_NAMES = frozenset(map(_plain, _HEADER_NAMES))
 
 def is_known(name: str, options: ReadOptions) -> bool:
     """Tell whether a cell is evidence of a header."""
-    return name.strip() in options.columns.values() or (not name[-1].isdigit() and _plain(name) in _PLAIN_HEADER_NAMES)
+    mapped = name.strip() in filter(None, options.columns.values())
+    return mapped or (not name[-1].isdigit() and _plain(name) in _PLAIN_HEADER_NAMES)
 
 
 def find_column(table: Table, ours: str, options: ReadOptions = DEFAULTS) -> str | None:
     """Return the table's name for one of our columns."""
     mapped = [options.columns[ours]] if ours in options.columns else []
+    if mapped == [""]:
+        return None
     for wanted in (*mapped, *(name.rpartition("/")[2] for name in mapped), ours, *_OTHER_NAMES.get(ours, ())):
         plain = _plain(wanted)
         matches = [name for name in table.names if name == wanted]
@@ -49,6 +54,14 @@ def find_column(table: Table, ours: str, options: ReadOptions = DEFAULTS) -> str
         if matches:
             return matches[0]
     return None
+
+
+def unknown_columns(table: Table, options: ReadOptions) -> list[str]:
+    """Return the columns of single values whose meaning neither their name nor the options give."""
+    meanings = (*_HEADER_NAMES, *MAPPABLE, *_PLACES)
+    known = {_plain(name) for ours in meanings for name in (ours, *_OTHER_NAMES.get(ours, ()))}
+    known |= {_plain(theirs.rpartition("/")[2]) for theirs in options.columns.values()}
+    return [name for name in table.names if name and name not in table.lists and _plain(name) not in known]
 
 
 def _scale(ours: str, theirs: str, options: ReadOptions) -> float:
@@ -68,10 +81,11 @@ class Selection:
     table: Table
     theirs: dict[str, str]
     scales: dict[str, float]
+    of_hit: frozenset[str] = frozenset()  # the table's columns whose lists belong to one hit, not to an event
 
     @property
     def jagged(self) -> bool:
-        return not self.table.lists.isdisjoint(self.theirs.values())
+        return not (self.table.lists - self.of_hit).isdisjoint(self.theirs.values())
 
     def only(self, *names: str) -> "Selection":
         return replace(self, theirs={name: self.theirs[name] for name in names})

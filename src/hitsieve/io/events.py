@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from hitsieve.data import Event
-from hitsieve.io import acts, velo
+from hitsieve.io import acts, acts_root, velo
 from hitsieve.io.columns import find_column
+from hitsieve.io.folders import event_files
 from hitsieve.io.formats import detect, find_tree, open_table
-from hitsieve.io.naming import Paths, companion, event_files, event_id_of
+from hitsieve.io.naming import Paths, companion, event_id_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.plain import plain_source
 from hitsieve.io.source import Source, events_of, require_distinct_events
@@ -36,11 +37,13 @@ def _open(path: Path, truth: bool, options: ReadOptions) -> Source:
     event_id = event_id_of(path.name)
     if detect(path) == "velo":
         return Source.of_one(str(path), event_id, partial(velo.read_velo, path.absolute(), event_id, truth))
+    if detect(path) == "root" and "x" not in options.columns and (tree := find_tree(path, DEFAULTS, "rec_loc0")):
+        return acts_root.measurements_source(path.absolute(), tree, truth)
     hits = open_table(path, options)
     if acts.is_measurements(hits):
         return Source.of_one(str(path), event_id, partial(acts.read_acts, path.absolute(), hits, event_id, truth))
     if {"geometry_id", "tx"} <= set(hits.names) and not find_column(hits, "x", options):
-        raise InputError("it holds ACTS's true crossings: give the -measurements.csv beside it, or the folder")
+        raise InputError("it holds ACTS's true crossings: give the measurements file beside it, or the folder")
     return plain_source(hits, _companions(path, hits, truth, options), event_id, truth, options)
 
 

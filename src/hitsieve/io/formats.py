@@ -39,6 +39,8 @@ def find_tree(path: Path, options: ReadOptions, having: str) -> Table | None:
 
     named = options.columns.get(having, "").rpartition("/")[0]
     trees = [tree for tree in root_tables(path) if find_column(tree, having, options) and named in ("", tree.tree)]
+    if having == "x" and len(trees) > 1:
+        trees = [tree for tree in trees if find_column(tree, "layer_id", options)] or trees
     if len(trees) > 1:
         raise FileError(
             f"{path}: the trees {' and '.join(tree.tree for tree in trees)} each have '{having}': "
@@ -51,6 +53,8 @@ def _no_tree(path: Path, options: ReadOptions, having: str) -> Table:
     from hitsieve.io.root import root_tables
 
     trees = "; ".join(f"{tree.tree}: {', '.join(tree.names[:30])}" for tree in root_tables(path)) or "no trees"
+    if having == "x" and find_tree(path, DEFAULTS, "tx") and find_tree(path, DEFAULTS, "geometry_id"):
+        raise FileError(f"{path}: it holds ACTS's true crossings: give the measurements.root beside it, or the folder")
     raise FileError(
         f"{path}: no tree has a column '{options.columns.get(having, having)}' (it has {trees}): "
         f"give its name with --column {having}=NAME"

@@ -14,15 +14,18 @@ _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".root": "root"} | {
     for packing in ("", ".gz")
 }
 _HITS = re.compile(r"(tracker_)?hits(?!.*hits)", re.IGNORECASE)
-_EVENT_FILE = re.compile(r"(^|[-_.])(hits|measurements)$|tracker_hits|^velo_event", re.IGNORECASE)
-_NO_EVENT_FILE = re.compile(r"particles|truth|labels|cells|tracks|submission|stats|detectors", re.IGNORECASE)
-_ACTS_COMPANIONS = ("measurement-simhit-map", "hits", "particles_simulated", "detectors")
+ACTS_SHARD = re.compile(r"_\d{6,}-\d{6,}\.parquet$")  # its first event, and the one after its last
+_ACTS_COMPANIONS = ("measurement-simhit-map", "hits", "particles_simulated", "particles_simulation", "detectors")
 
 
 def _split(path: Path) -> tuple[str, str]:
     name = path.name
     size = next((len(suffix) for suffix in _FORMATS if name.lower().endswith(suffix)), 0)
     return name[: len(name) - size], name[len(name) - size :]
+
+
+def stem_of(path: Path) -> str:
+    return _split(path)[0]
 
 
 def format_of(path: Path) -> str | None:
@@ -49,13 +52,19 @@ def companion(hits: Path, kind: str) -> Path | None:
     candidates = [os.path.join(folder, name + end) for name in stems for end in ends]
     above, own = os.path.split(os.path.abspath(folder))
     if "tracker_hits" in own:
-        candidates += [os.path.join(above, own.replace("tracker_hits", kind), name + suffix) for name in (stem, *stems)]
+        other = own.replace("tracker_hits", kind)
+        places = os.path.join(above, other), os.path.join(os.path.dirname(os.path.dirname(above)), other, "data", other)
+        candidates += [os.path.join(place, name + suffix) for place in places for name in (stem, *stems)]
+    if shard := ACTS_SHARD.search(hits.name):  # where there are several collections, hits come from the simulated one
+        shards = sorted(Path(above).glob(f"*{kind}*/*{shard[0]}")) if kind == "particles" else []
+        candidates += map(str, sorted(shards, key=lambda path: ("sim" not in path.name, path.parent.name != kind)))
     return next((Path(path) for path in candidates if os.path.isfile(path)), None)
 
 
 def acts_companion(measurements: Path, kind: str) -> Path | None:
     start, _, end = measurements.name.rpartition("measurements")
-    candidates = [measurements.with_name(name) for name in (start + kind + end, f"{kind}.csv")]
+    names = (f"{kind}.csv",) if kind == "detectors" and end == ".root" else (start + kind + end, f"{kind}.csv")
+    candidates = [measurements.with_name(name) for name in names]
     return next((path for path in candidates if path.is_file()), None)
 
 
@@ -67,28 +76,3 @@ def with_companions(hits: Iterable[Path]) -> list[Path]:
         if "measurements" in path.name:
             found += [acts_companion(path, kind) for kind in _ACTS_COMPANIONS]
     return [path for path in found if path]
-
-
-def event_files(paths: Paths) -> list[Path]:
-    """Return the hits files that these paths stand for."""
-    files = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file or folder")
-        files += _events_in(path) if path.is_dir() else [path]
-    return files
-
-
-def _events_in(folder: Path) -> list[Path]:
-    """Take the files named as events or, if there are none, all that are not named as something else."""
-    stems = {path: _split(path)[0] for path in folder.iterdir() if format_of(path) and path.name[0] != "."}
-    crossings = {stem.removesuffix("measurements") + "hits" for stem in stems.values() if stem.endswith("measurements")}
-    files = [path for path, stem in stems.items() if _EVENT_FILE.search(stem) and stem not in crossings]
-    files = files or [path for path, stem in stems.items() if not _NO_EVENT_FILE.search(stem)]
-    if not files:
-        raise InputError(f"{folder}: the folder holds no events: name files such as NAME-hits.parquet or NAME-hits.csv")
-    return sorted(files, key=_natural_order)
-
-
-def _natural_order(path: Path) -> list[str | int]:
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", path.name))]

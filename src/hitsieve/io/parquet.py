@@ -18,6 +18,7 @@ class ParquetTable(Table):
             schema = file.schema_arrow
             self.names, self.rows, self.metadata = schema.names, file.metadata.num_rows, schema.metadata or {}
             self.lists = frozenset(field.name for field in schema if is_list(field.type))
+            self.required = frozenset(field.name for field in schema if not field.nullable)
 
     def _open(self, buffer_size: int = 0) -> pq.ParquetFile:
         return pq.ParquetFile(self.path, pre_buffer=False, buffer_size=buffer_size, page_checksum_verification=True)

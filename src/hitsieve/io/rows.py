@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from hitsieve.data.columns import Ids, ids
+from hitsieve.data.layer_names import layer_ids
 from hitsieve.io.table import Arrays, is_list, joined
 from hitsieve.support.errors import InputError
 
 _NO_VALUE = r"(?i)^(|-|nan|n/?a|#n/a|<na>|null|none)$"
+_ID_KINDS = (pa.int64(), pa.uint64(), pa.float64())
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Rows:
 
     def sparse_ids(self, name: str) -> tuple[Ids, np.ndarray | None]:
         """Return a column's ids, 0 for an empty cell, and the mask of such cells if there are any."""
-        array = _numeric(name, self.arrays[name], (pa.int64(), pa.uint64(), pa.float64()))
+        array = _numeric(name, self.arrays[name], _ID_KINDS)
         if pa.types.is_floating(array.type):
             values = array.to_numpy(zero_copy_only=False)
             empty = np.isnan(values)
@@ -44,9 +46,24 @@ class Rows:
     def ids(self, name: str, first_row: int = 0) -> Ids:
         values, empty = self.sparse_ids(name)
         if empty is not None:
-            row = first_row + np.argmax(empty)
-            raise InputError(f"column '{name}' is empty in row {row} (from 0): fix or remove that row")
+            raise _empty(name, first_row + np.argmax(empty))
         return values
+
+    def layers(self, name: str) -> Ids:
+        """Return a column of layers or volumes, which may have names."""
+        try:
+            array = _numeric(name, self.arrays[name], _ID_KINDS)
+        except InputError:
+            array = self.arrays[name]
+            array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+            if array.type not in (pa.string(), pa.large_string(), pa.string_view()):
+                raise
+        else:
+            return Rows({name: array}).ids(name)
+        if array.null_count:
+            raise _empty(name, np.argmax(array.is_null().to_numpy(zero_copy_only=False)))
+        coded = array.dictionary_encode()
+        return layer_ids(name, coded.dictionary.to_pylist())[coded.indices.to_numpy()]
 
     def slice(self, start: int, stop: int) -> "Rows":
         return replace(self, arrays={name: array[start:stop] for name, array in self.arrays.items()})
@@ -69,6 +86,10 @@ class Rows:
     def concatenate(parts: Sequence["Rows"]) -> "Rows":
         """Return a copy, which holds on to nothing else of the batches."""
         return replace(parts[0], arrays=joined([part.arrays for part in parts]))
+
+
+def _empty(name: str, row: np.integer) -> InputError:
+    return InputError(f"column '{name}' is empty in row {row} (from 0): fix or remove that row")
 
 
 def _numeric(name: str, array: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array:

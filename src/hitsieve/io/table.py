@@ -24,6 +24,7 @@ class Table(ABC):
     origin: str
     names: list[str]
     lists: frozenset[str] = frozenset()  # the columns that hold a list in each row
+    required: frozenset[str] = frozenset()  # the columns whose type forbids an empty cell
     rows: int | None = None  # where the header tells
     metadata: Mapping[bytes, bytes] = MappingProxyType({})
 
