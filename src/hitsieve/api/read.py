@@ -63,14 +63,20 @@ def as_tracks(source: Any) -> Tracks:
     raise InputError(f"cannot take tracks from a {type(source).__name__}: pass a path, a table or Tracks")
 
 
+class _Items(list[Any]):
+    """What `items_of` has listed already."""
+
+
 def items_of(source: EventSource, options: ReadOptions) -> list[Any]:
     """Return a flat list of files, events, hits, tables and pairs of tables."""
+    if isinstance(source, _Items):
+        return source
     if isinstance(source, str | os.PathLike):
-        return event_files(source)
+        return _Items(event_files(source))
     if isinstance(source, Event | Hits) or is_table(source) or _is_pair(source, options):
         return [source]
     if isinstance(source, Iterable) and not isinstance(source, bytes):
-        return [item for part in source for item in items_of(part, options)]
+        return _Items(item for part in source for item in items_of(part, options))
     raise InputError(f"cannot take events from a {type(source).__name__}: pass a path, a table, an Event or Hits")
 
 

@@ -66,7 +66,7 @@ def _kinds_of(path: Path) -> tuple[Kind, ...]:
         return (Kind.TRACKS,)
     if path.suffix == ".hex":  # bare numbers, which belong to the Verilog that reads them
         reader = "hitsieve_array.v" if path.stem == "limits" else "testbench.v"
-        return _kinds_of(path.with_name(reader)) if re.fullmatch(rb"[0-9a-f\s]+", ends) else ()
+        return _kinds_of(path.with_name(reader)) if re.fullmatch(rb"(// [\w ]+\n)?[0-9a-f\s]+", head) else ()
     if head.startswith(b"\x1f\x8b"):
         with gzip.open(path) as packed:
             head = packed.read(_PEEK)
