@@ -13,7 +13,7 @@ from supertracking_tools.common import FIELD, RADII, markdown_table, simulated_w
 
 from hitsieve.io.wedges import read_wedges
 from hitsieve.patches.cover import cover_wedges
-from hitsieve.patches.settings import Settings
+from hitsieve.patches.settings import PAPER_FIELD, Settings
 from hitsieve.patches.superpoints import Features
 
 AUTHORS_MICROSECONDS = 94
@@ -35,7 +35,9 @@ def main() -> None:
     parser.add_argument("file", type=Path, nargs="?", help="a wedge file of the authors' barrel")
     parser.add_argument("--size", type=int, default=16, help="(16)")
     given, results = parser.parse_args(), {}
-    features = repeated(given.file) if given.file else simulated_wedges(WEDGES, Settings(margin=0), seed=2026)
+    features = (
+        repeated(given.file) if given.file else simulated_wedges(WEDGES, Settings(PAPER_FIELD, margin=0), seed=2026)
+    )
     for method, (wedges, calls) in RUNS.items():
         some, seconds = features._replace(begin=features.begin[:wedges], end=features.end[:wedges]), []
         for _ in range(calls):

@@ -12,7 +12,7 @@ from supertracking_tools.common import FIELD, RADII, markdown_table, simulated_w
 
 from hitsieve.api.cover import view_of
 from hitsieve.patches.cover import Cover, cover_wedges
-from hitsieve.patches.settings import Settings
+from hitsieve.patches.settings import PAPER_FIELD, Settings
 from hitsieve.report.cover import plot_hits, plot_patches
 from hitsieve.report.picture import save
 
@@ -99,7 +99,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2026, help="(2026)")
     given, rows = parser.parse_args(), []
     for (wedges, min_pt, size), paper in PAPER.items():
-        features = simulated_wedges(given.wedges, Settings(min_pt=min_pt, wedges=wedges, margin=0), given.seed)
+        features = simulated_wedges(
+            given.wedges, Settings(PAPER_FIELD, min_pt=min_pt, wedges=wedges, margin=0), given.seed
+        )
         covers = {method: cover_wedges(features, RADII, FIELD, size=size, method=method) for method in METHODS}
         counts = [spread(cover.counts) for cover in covers.values()]
         ppm = [f"{1e6 * cover.loss().mean():.1f}" for cover in covers.values()]

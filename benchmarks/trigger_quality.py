@@ -1,36 +1,49 @@
 """Containment, efficiency and fakes of `trigger` on simulated events.
 
-Targets are the particles above the threshold that cross every layer; each event gets extra ones, flat in 1/pT. One is
-contained if a patch holds all its hits, and found if over half of a track's hits are its own. A fake has no such
-particle. With --published, the published finder also searches one containing patch of each target.
+Targets are all particles above the threshold that cross every layer, whether or not the layers saw them; each event
+gets extra ones, flat in 1/pT. One is contained if a patch holds all its hits, and found if over half of a track's hits
+are its own. A fake has no such particle. Leavers pass out through the barrel's end just before the last layer. With
+--published, the published finder also searches one containing patch of each target that has all its hits.
 """
 
 import argparse
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from supertracking_tools.common import markdown_table, pixel_barrel
 from supertracking_tools.pruning import pruned_chains
 
-from hitsieve.data import Event
+from hitsieve.data import Event, Hits
 from hitsieve.data.columns import rows_of
 from hitsieve.patches.barrel import Barrel, barrel_of
 from hitsieve.patches.cover import Cover
 from hitsieve.patches.event import Wedged
+from hitsieve.patches.search import roomy_cover
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.trigger import MAX_Z0, Trigger
 from hitsieve.simulation import simulate_event
 from hitsieve.support.progress import progress
 
 
-def targets_of(event: Event, barrel: Barrel, min_pt: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the targets' ids, and their hits as rows of the barrel."""
+class Targets(NamedTuple):
+    hits: Hits  # those that the layers saw
+    ids: np.ndarray
+    rows: np.ndarray  # by target and layer, of these hits' barrel, or -1
+    leavers: np.ndarray
+
+
+def targets_of(event: Event, barrel: Barrel, min_pt: float, efficiency: float, seed: int) -> Targets:
+    """Drop hits of perfect layers at random, so that it is known which particles crossed a layer unseen."""
     particles, owner = event.particles, event.labels.particle_id[rows_of(barrel.hit_id, event.labels.hit_id)]
     stiff = particles.particle_id[np.hypot(particles["px"], particles["py"]) > min_pt]
     places = np.array([rows_of(stiff, owner[barrel.on_layer(layer)]) for layer in range(len(barrel.radii))]).T
-    whole = (places >= 0).all(axis=1)
-    return stiff[whole], (places + barrel.offsets[:-1])[whole]
+    seen = np.random.default_rng([seed, event.hits.event_id]).random(len(event.hits)) < efficiency
+    hits, own = event.hits.take(seen), np.where(places >= 0, barrel.hit_id[places + barrel.offsets[:-1]], -1)
+    rows = rows_of(own.ravel(), barrel_of(hits).hit_id).reshape(own.shape)
+    crosses, leaves = (places >= 0).all(axis=1), (places[:, :-1] >= 0).all(axis=1) & (places[:, -1] < 0)
+    return Targets(hits, stiff[crosses], rows[crosses], stiff[leaves & (rows[:, :-1] >= 0).all(axis=1)])
 
 
 def containing_patch(cover: Cover, rows: np.ndarray) -> np.ndarray:
@@ -39,10 +52,11 @@ def containing_patch(cover: Cover, rows: np.ndarray) -> np.ndarray:
     ids = np.append(cover.features.ids, -1)
     lowest, highest, result = ids[start], ids[start + length - 1], np.full(len(rows), -1)
     for target, own in enumerate(rows):
-        near = np.flatnonzero((lowest[:, 0] <= own[0]) & (own[0] <= highest[:, 0]))
-        near = near[((lowest[near] <= own) & (own <= highest[near])).all(axis=1)]
+        first = np.argmax(own >= 0)
+        near = np.flatnonzero((lowest[:, first] <= own[first]) & (own[first] <= highest[:, first]))
+        near = near[((lowest[near] <= own) & (own <= highest[near]) | (own < 0)).all(axis=1)]
         held = (ids[np.minimum(start[near, :, None] + np.arange(cover.size), len(ids) - 1)] == own[:, None]).any(axis=2)
-        result[target] = next(iter(near[held.all(axis=1)]), -1)
+        result[target] = next(iter(near[(held | (own < 0)).all(axis=1)]), -1)
     return result
 
 
@@ -53,22 +67,27 @@ def published_finds(barrel: Barrel, cover: Cover, patch: int, own: np.ndarray) -
     return max((sum(members[at][hit] == own[at] for at, hit in enumerate(chain)) for chain in chains), default=0)
 
 
-def tally(event: Event, trigger: Trigger, published: bool) -> Counter:
-    settings, barrel = trigger.settings, barrel_of(event.hits)
-    targets, rows = targets_of(event, barrel, settings.min_pt)
-    cover = trigger.cover(Wedged.of(barrel, settings))
-    patch, bare = containing_patch(cover, rows), Wedged.of(barrel, replace(settings, margin=0))
-    wedge = np.floor(barrel.phi[rows[:, 0]] % (2 * np.pi) / (2 * np.pi) * settings.wedges).astype(int)
-    spans = zip(bare.features.begin[wedge, 0], bare.features.end[wedge, -1], rows, strict=True)
+def tally(event: Event, trigger: Trigger, given: argparse.Namespace) -> Counter:
+    settings = trigger.settings
+    hits, targets, rows, leavers = targets_of(
+        event, barrel_of(event.hits), settings.min_pt, given.efficiency, given.seed
+    )
+    outcome, lacking = trigger(hits), (rows < 0).sum(axis=1)
+    beam = outcome.counts["beam_x_um"] / 1000, outcome.counts["beam_y_um"] / 1000
+    barrel, findable = barrel_of(hits).about(beam), lacking <= (not settings.every_layer)
+    cover, bare = roomy_cover(Wedged.of(barrel, settings), settings.size), replace(settings, margin=0)
+    patch = containing_patch(cover, rows)
     counts = Counter(
         events=1,
         patches=len(cover),
         targets=len(targets),
-        contained=(patch >= 0).sum(),
-        contained_bare=(containing_patch(bare.cover(settings.size), rows) >= 0).sum(),
-        in_bare_wedge=sum(np.isin(own, bare.features.ids[begin:end]).all() for begin, end, own in spans),
+        findable=findable.sum(),
+        leavers=len(leavers),
+        contained=(patch[findable] >= 0).sum(),
+        contained_bare=(containing_patch(Wedged.of(barrel, bare).cover(settings.size), rows[findable]) >= 0).sum(),
+        moved=any(beam),
     )
-    tracks, found = trigger(event.hits).tracks, {}
+    tracks, found = outcome.tracks, {}
     owners = event.labels.particle_id[rows_of(tracks.hit_ids, event.labels.hit_id)]
     pt = dict(zip(event.particles.particle_id, np.hypot(event.particles["px"], event.particles["py"]), strict=True))
     for own in np.split(owners, tracks.offsets[1:])[:-1]:
@@ -80,12 +99,14 @@ def tally(event: Event, trigger: Trigger, published: bool) -> Counter:
         else:
             found[particle] = shared == len(own)
             counts["soft"] += pt[particle] < settings.min_pt / 2
-    counts["found"] = sum(target in found for target in targets[patch >= 0])
-    counts["whole"] = sum(found.get(target, False) for target in targets[patch >= 0])
-    if published:
-        shared = np.array(
-            [published_finds(barrel, cover, *one) for one in zip(patch, rows, strict=True) if one[0] >= 0]
-        )
+    counts["found_of_all"] = sum(target in found for target in targets)
+    counts["found_leavers"] = sum(leaver in found for leaver in leavers)
+    counts["found"] = sum(target in found for target in targets[findable])
+    counts["whole"] = sum(found.get(target, False) for target in targets[findable])
+    if given.published:
+        tried = (patch >= 0) & (lacking == 0)
+        shared = np.array([published_finds(barrel, cover, *one) for one in zip(patch[tried], rows[tried], strict=True)])
+        counts["tried"] = tried.sum()
         counts.update(published=(2 * shared > rows.shape[1]).sum(), published_whole=(shared == rows.shape[1]).sum())
     return counts
 
@@ -98,11 +119,14 @@ def rows_of_figures(total: Counter, published: bool) -> dict[str, str]:
         "events": f"{total['events']:,}",
         "targets": f"{total['targets']:,}",
         "patches an event": f"{total['patches'] / total['events']:,.0f}",
-        "in their wedge, with no margin": share("in_bare_wedge", "targets"),
-        "contained, with no margin": share("contained_bare", "targets"),
-        "contained": share("contained", "targets"),
-        "found, of those": share("found", "contained"),
-        "found with every hit right": share("whole", "contained"),
+        "found, of all targets": share("found_of_all", "targets"),
+        "targets with enough hits": f"{total['findable']:,}",
+        "of those: contained, with no margin": share("contained_bare", "findable"),
+        "contained": share("contained", "findable"),
+        "found": share("found", "findable"),
+        "found with every hit right": share("whole", "findable"),
+        "leavers found": share("found_leavers", "leavers"),
+        "events whose beam is off the axis": f"{total['moved']}",
         "duplicates": f"{total['duplicates']}",
         "tracks below half the threshold": f"{total['soft']}",
         "fakes": f"{total['fakes']}",
@@ -110,8 +134,8 @@ def rows_of_figures(total: Counter, published: bool) -> dict[str, str]:
         "fakes per million patches (paper: 0.3)": f"{1e6 * total['fakes'] / total['patches']:.2f}",
     }
     if published:
-        figures["published finder: found"] = share("published", "contained")
-        figures["published finder: every hit right"] = share("published_whole", "contained")
+        figures["published finder: found"] = share("published", "tried")
+        figures["published finder: every hit right"] = share("published_whole", "tried")
     return figures
 
 
@@ -122,17 +146,20 @@ def main() -> None:
     parser.add_argument("--tracks", type=int, default=200, help="extra targets an event (200)")
     parser.add_argument("--min-pt", type=float, default=10, help="GeV (10)")
     parser.add_argument("--field", type=float, default=2, help="tesla (2)")
+    parser.add_argument("--efficiency", type=float, default=1, help="of each layer (1)")
+    parser.add_argument("--every-layer", action="store_true", help="as in `trigger`")
+    parser.add_argument("--beam", type=float, nargs=2, default=[0, 0], help="x and y in mm, unknown to the trigger")
     parser.add_argument("--changes", default="", help="more lines of TOML for the detector")
     parser.add_argument("--published", action="store_true", help="slow: a millisecond a target")
     parser.add_argument("--seed", type=int, default=2026, help="(2026)")
     given = parser.parse_args()
     lines = f"field.bz = {given.field}\nevent.tracks = {given.tracks}\nevent.pt = [{given.min_pt}, inf]\n"
-    detector = pixel_barrel(lines + given.changes)
-    trigger, columns = Trigger(Settings(given.field, given.min_pt, max_z0=MAX_Z0)), []
+    detector = pixel_barrel(f"{lines}beam.centre = {[*given.beam, 0]}\n{given.changes}")
+    trigger, columns = Trigger(Settings(given.field, given.min_pt, max_z0=MAX_Z0, every_layer=given.every_layer)), []
     for pileup in given.pileup:
         total = Counter()
         for number in progress(range(given.events), f"Pile-up {pileup:g}"):
-            total.update(tally(simulate_event(detector, number, given.seed, pileup), trigger, given.published))
+            total.update(tally(simulate_event(detector, number, given.seed, pileup), trigger, given))
         columns.append(rows_of_figures(total, given.published))
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     print(markdown_table(["pile-up", *(f"{pileup:g}" for pileup in given.pileup)], rows))

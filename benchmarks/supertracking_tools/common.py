@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from hitsieve.patches.barrel import barrel_of
-from hitsieve.patches.settings import Settings
+from hitsieve.patches.settings import PAPER_FIELD, Settings
 from hitsieve.patches.superpoints import Features
 from hitsieve.patches.wedges import layout_of, sort_into_wedges
 from hitsieve.simulation import Detector, load_detector, simulate_event
 
 RADII, HALF_LENGTH = np.arange(1, 6) * 50.0, 500.0
-FIELD = layout_of(RADII, 0 * RADII, HALF_LENGTH, Settings(margin=0)).field
+FIELD = layout_of(RADII, 0 * RADII, HALF_LENGTH, Settings(PAPER_FIELD, margin=0)).field
 
 
 def pixel_barrel(changes: str) -> Detector:

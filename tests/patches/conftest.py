@@ -42,7 +42,7 @@ def make_hits():
             r = np.array(radii)[layer[len(points) :]]
             phi, z = rng.uniform(-np.pi, np.pi, len(r)), rng.uniform(-1, 1, len(r)) * (150 + 1.4 * r)
             points = np.vstack([points, np.column_stack([r * np.cos(phi), r * np.sin(phi), z])])
-        return Hits(*points.T, layer, event_id=event_id)
+        return Hits(*points.T, layer, event_id=event_id, field=field)
 
     return make
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ import pytest
 import hitsieve
 from hitsieve import Hits, InputError
 from hitsieve.api.cover import draw_cover
+from hitsieve.batch import BadEventsError
 
 
 @pytest.fixture
@@ -112,7 +114,9 @@ def test_events_in_threads_and_empty_ones(make_hits, random_tracks):
 
 def test_a_million_hits_in_one_spot_are_reported(tmp_path):
     layer = np.arange(10**6) % 5
-    summary = hitsieve.cover(Hits(50.0 * (layer + 1), 0 * layer, 0 * layer, layer), tmp_path / "patches.parquet")
+    summary = hitsieve.cover(
+        Hits(50.0 * (layer + 1), 0 * layer, 0 * layer, layer, field=2), tmp_path / "patches.parquet"
+    )
     assert summary.loss_ppm == 0
     assert "too crowded" in str(summary)
 
@@ -123,7 +127,7 @@ def test_nothing_is_overwritten_or_left_half_written(tmp_path, wedge_text):
     for sources, output, words in [
         (["a1.csv"], "a1.csv", "is an input"),
         (["a1.csv", "b1.txt"], "out.parquet", "both event 1"),
-        (["a1.csv", "c2.txt"], "out.parquet", "line 3"),
+        (["c2.txt"], "out.parquet", "line 3"),
     ]:
         with pytest.raises(InputError, match=words):
             hitsieve.cover([tmp_path / name for name in sources], tmp_path / output)
@@ -131,11 +135,38 @@ def test_nothing_is_overwritten_or_left_half_written(tmp_path, wedge_text):
     assert (tmp_path / "a1.csv").read_text() == wedge_text
 
 
+def test_a_bad_event_costs_only_itself(tmp_path, make_hits, random_tracks):
+    events = [make_hits(random_tracks(5), event_id=number) for number in range(3)]
+    events[1].x[7], events[1].y[7] = 0, 160
+    with pytest.raises(BadEventsError, match=r"(?s)1 bad event left out.*in event 1, hit 7"):
+        hitsieve.cover(events, tmp_path / "patches.parquet", stats=tmp_path / "stats.json")
+    with pytest.raises(BadEventsError) as caught:
+        hitsieve.cover(events)
+    good, stats = hitsieve.cover(events[::2]).to_arrow(), json.loads((tmp_path / "stats.json").read_text())
+    assert caught.value.patches.to_arrow().equals(good)
+    assert pq.read_table(tmp_path / "patches.parquet").to_pylist() == good.to_pylist()
+    assert [[event["event_id"] for event in stats[kind]] for kind in ("events", "bad_events")] == [[0, 2], [1]]
+
+
+@pytest.mark.parametrize("function", [hitsieve.cover, hitsieve.trigger])
+@pytest.mark.parametrize("foreign", ["out.csv", "stats.json"])
+def test_only_our_own_outputs_are_replaced(tmp_path, make_hits, random_tracks, function, foreign):
+    run = partial(function, make_hits(random_tracks(5)), tmp_path / "out.csv", stats=tmp_path / "stats.json")
+    (tmp_path / foreign).write_text("my notes")
+    with pytest.raises(InputError, match="--overwrite"):
+        run()
+    assert (tmp_path / foreign).read_text() == "my notes"
+    run(overwrite=True)
+    run()
+    assert "event_id" in (tmp_path / foreign).read_text()
+
+
 def test_a_cover_is_drawn(tmp_path, wedge_text, make_hits, random_tracks):
     (tmp_path / "wedges.txt").write_text(wedge_text)
     draw_cover(tmp_path / "wedges.txt", tmp_path / "file.svg", wedge=1)
     draw_cover(make_hits(random_tracks(3), noise=5000, seed=0), tmp_path / "event.svg", wedge=127, size=8)
     assert "Wedge 1, exact cover" in (tmp_path / "file.svg").read_text()
+    assert "At 2 T. Wedge 127" in (tmp_path / "event.svg").read_text()
     assert "of 5 x 8 hits, 0 ppm lost" in (tmp_path / "event.svg").read_text()
     with pytest.raises(InputError, match="no wedge 2: choose from 0 to 1"):
         draw_cover(tmp_path / "wedges.txt", tmp_path / "none.png", wedge=2)

@@ -10,8 +10,9 @@ import hitsieve
 from hitsieve import Hits, InputError
 from hitsieve.patches.barrel import barrel_of
 from hitsieve.patches.links import Superpoints, find_chains
+from hitsieve.patches.search import route_of
 from hitsieve.patches.settings import Settings
-from hitsieve.patches.trigger import Trigger, link_costs
+from hitsieve.patches.trigger import Trigger
 from hitsieve.simulation import load_detector, simulate_event
 
 PARAMETERS = ("q_over_pt", "phi", "eta", "z0")
@@ -23,14 +24,15 @@ def owners(tracks, layers=5):
     return np.array([names[counts.argmax()] if 2 * counts.max() > counts.sum() else -1 for names, counts in votes])
 
 
+def joined(*parts):
+    columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "y", "z", "layer_id"))
+    return Hits(*columns, field=parts[0].field)
+
+
 def residuals(found, truth):
     difference = np.column_stack([found[name] for name in PARAMETERS]) - truth
     difference[:, 1] = (difference[:, 1] + np.pi) % (2 * np.pi) - np.pi
     return difference
-
-
-def joined(*parts):
-    return Hits(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "y", "z", "layer_id")))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,7 @@ def test_every_stiff_track_is_found_once_with_right_errors(make_hits, random_tra
     stiff, soft = random_tracks(1000, min_pt), random_tracks(1000, min_pt / 4, seed=1)
     soft[:, 0] += np.sign(soft[:, 0]) * 2 / min_pt
     hits = make_hits(np.vstack([stiff, soft]), radii, field, noise=5000, seed=2)
-    found = hitsieve.trigger(hits, field=field, min_pt=min_pt)
+    found = hitsieve.trigger(hits, min_pt=min_pt, every_layer=len(radii) < 5)
     made_by = owners(found, len(radii))
     assert sorted(made_by) == list(range(1000))
     pulls = residuals(found, stiff[made_by]) / np.column_stack([found[f"{name}_err"] for name in PARAMETERS])
@@ -59,7 +61,7 @@ def test_simulated_pile_up():
     detector, targets, found_targets = load_detector("pixel-barrel"), 0, 0
     for number in range(5):
         event = simulate_event(detector, number, 7)
-        found, made_by = hitsieve.trigger(event), event.labels.particle_id
+        found, made_by = hitsieve.trigger(event, every_layer=True), event.labels.particle_id
         pt = np.append(0, np.hypot(event.particles["px"], event.particles["py"]))
         stiff = np.flatnonzero((pt > 10) & (np.bincount(made_by, minlength=len(pt)) == 5))
         particles = np.median(made_by[found.hit_ids].reshape(-1, 5), axis=1).astype(int)
@@ -86,18 +88,29 @@ def test_a_straight_track_has_finite_parameters(make_hits):
     assert all(np.isfinite(column).all() for column in found.columns.values())
 
 
-def test_the_search_gives_the_best_chain_of_each_last_hit(make_hits, random_tracks):
-    radii = np.array([40.0, 90, 130, 240])
-    barrel = barrel_of(make_hits(random_tracks(5) * [1, 0.01, 0.1, 0.1], radii, seed=0).take(np.arange(20) != 6))
-    costs, lengths = link_costs(radii, 2.0, Settings())._replace(limit=np.inf), np.diff(barrel.offsets)
-    chains = np.array(list(itertools.product(*map(range, barrel.offsets[:-1], barrel.offsets[1:]))))
-    chord = np.hypot(np.diff(barrel.x[chains]), np.diff(barrel.y[chains]))
-    turn = np.diff(barrel.phi[chains])
-    bend, slope = np.sin(turn) / chord, np.diff(barrel.z[chains]) / chord * np.sinc(turn / np.pi)
-    cost = np.diff(bend) ** 2 @ costs.bend[1:-1] + np.diff(slope) ** 2 @ costs.slope[1:-1]
-    best = [chains[np.argmin(np.where(chains[:, -1] == last, cost, np.inf))] for last in range(14, 19)]
-    patch = Superpoints(np.arange(19), barrel.offsets[None, :-1].copy(), lengths[None], 7)
-    assert np.array_equal(find_chains(barrel, patch, costs), best)
+@pytest.mark.parametrize("may_lack", [False, True])
+def test_the_search_gives_the_best_chain_of_each_last_hit(make_hits, random_tracks, may_lack):
+    radii = np.array([40.0, 90, 130, 190, 240])
+    barrel = barrel_of(make_hits(random_tracks(5) * [1, 0.01, 0.1, 0.1], radii, seed=0).take(np.arange(25) != 6))
+    route, on_layer = route_of(radii, 2.0, Settings(2), may_lack), np.split(np.arange(24), barrel.offsets[1:-1])
+    triplets = zip(
+        route.inner[route.pair[route.source]],
+        *np.array([route.inner, route.outer])[:, route.pair[route.target]],
+        strict=True,
+    )
+    scales, best = dict(zip(triplets, np.column_stack([route.per_bend, route.per_slope]), strict=True)), {}
+    for layers in [range(5), *itertools.combinations(range(5), 4)][: 1 + 5 * may_lack]:
+        chains = np.array(list(itertools.product(*(on_layer[layer] for layer in layers))))
+        chord, turn = np.hypot(np.diff(barrel.x[chains]), np.diff(barrel.y[chains])), np.diff(barrel.phi[chains])
+        links = np.stack([np.sin(turn), np.diff(barrel.z[chains]) * np.sinc(turn / np.pi)], axis=2) / chord[..., None]
+        kinks = np.diff(links, axis=1) * [scales[tuple(layers[at : at + 3])] for at in range(len(layers) - 2)]
+        for cost, chain in zip((kinks**2).sum(axis=(1, 2)), chains.tolist(), strict=True):
+            end = len(layers), layers[-2], chain[-1]
+            best[end] = min(best.get(end, (np.inf,)), (cost, chain))
+    patch = Superpoints(np.arange(24), barrel.offsets[None, :-1].copy(), np.diff(barrel.offsets)[None], 7)
+    found = find_chains(barrel, patch, route._replace(limits=np.full_like(route.limits, 1e30)))
+    assert len(found) == (20 if may_lack else 5)
+    assert sorted(chain[chain >= 0].tolist() for chain in found) == sorted(chain for _, chain in best.values())
 
 
 @pytest.mark.parametrize(("outwards", "aside"), [(0, 0), (0, 0.05), (0, 0.4), (2, 0)])
@@ -118,7 +131,7 @@ def test_close_tracks_in_one_patch_are_all_found(make_hits):
 def test_threads_row_order_and_a_journey_to_a_worker_change_nothing(make_hits, random_tracks):
     plain = make_hits(random_tracks(200), noise=6000, seed=3)
     hits = Hits(plain.x, plain.y, np.round(plain.z * 20) / 20, plain.layer_id, hit_id=plain.hit_id + 2**59)
-    finder, shuffled = Trigger(Settings()), hits.take(np.random.default_rng(0).permutation(len(hits)))
+    finder, shuffled = Trigger(Settings(2)), hits.take(np.random.default_rng(0).permutation(len(hits)))
     first = finder(hits).tracks
     assert len(first) == 200
     assert first.hit_ids.min() >= 2**59
@@ -128,7 +141,7 @@ def test_threads_row_order_and_a_journey_to_a_worker_change_nothing(make_hits, r
 def test_layers_are_known_by_radius_not_by_id(make_hits, random_tracks):
     hits = make_hits(random_tracks(20))
     renamed = Hits(hits.x, hits.y, hits.z, -7 * hits.layer_id, volume_id=hits.z > 0)
-    assert sorted(owners(hitsieve.trigger(renamed))) == list(range(20))
+    assert sorted(owners(hitsieve.trigger(renamed, field=2))) == list(range(20))
 
 
 def test_a_crowded_spot_gets_larger_superpoints(make_hits):
@@ -149,7 +162,7 @@ def test_a_million_hits_in_one_spot_are_refused(make_hits):
 def test_other_units_are_named(make_hits, random_tracks, scale):
     hits = make_hits(random_tracks(5))
     with pytest.raises(InputError, match="--units cm"):
-        hitsieve.trigger(Hits(scale * hits.x, scale * hits.y, scale * hits.z, hits.layer_id))
+        hitsieve.trigger(Hits(scale * hits.x, scale * hits.y, scale * hits.z, hits.layer_id, field=2))
 
 
 @pytest.mark.parametrize("function", [hitsieve.trigger, hitsieve.cover])

@@ -34,7 +34,7 @@ def test_tracks_at_the_threshold_lie_whole_in_a_wedge(make_hits, wedges, min_pt,
 
 
 def test_the_paper_s_wedge_grows_by_one_and_a_half_mrad_a_layer(make_hits):
-    wedged = Wedged.of(barrel_of(make_hits([(0.1, 1, 0, 0)])), Settings(margin=0))
+    wedged = Wedged.of(barrel_of(make_hits([(0.1, 1, 0, 0)])), Settings(2, margin=0))
     assert wedged.layout.growth == pytest.approx(1.5e-3 * np.arange(5), abs=1e-5)
 
 
@@ -50,7 +50,7 @@ def test_margins_keep_scattered_and_bent_tracks(make_hits, random_tracks, radii,
 def test_pixel_barrel_has_the_authors_hits_per_wedge():
     detector, inside = load_detector("pixel-barrel"), []
     for number in range(6):
-        wedged = Wedged.of(barrel_of(simulate_event(detector, number, 0).hits), Settings(margin=0))
+        wedged = Wedged.of(barrel_of(simulate_event(detector, number, 0).hits), Settings(2, margin=0))
         r, z = wedged.barrel.r[wedged.features.ids], wedged.features.coordinate
         inside.append(np.bincount(np.rint(r[abs(z) < 150 + 1.4 * r] / 50).astype(int))[1:] / 128)
     assert np.mean(inside, axis=0) == pytest.approx([66, 55, 48, 46, 44], rel=0.17)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hitsieve.api.read import EventSource, as_sources, input_files, items_of
-from hitsieve.api.run import require_safe_outputs
+from hitsieve.api.outputs import require_outputs
+from hitsieve.api.read import EventSource, as_sources, items_of
+from hitsieve.batch import BadEventsError
 from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.data import Hits
 from hitsieve.data.columns import Ids
@@ -24,13 +25,15 @@ from hitsieve.io.source import Pending
 from hitsieve.io.table import reading
 from hitsieve.io.wedges import WedgeFile, is_wedge_file, read_wedges
 from hitsieve.patches.barrel import barrel_of
+from hitsieve.patches.beam import locate_beam
 from hitsieve.patches.cover import Cover, cover_wedges, require_method
 from hitsieve.patches.event import Wedged, patches_of
-from hitsieve.patches.settings import Settings
+from hitsieve.patches.settings import PAPER_FIELD, Settings
 from hitsieve.patches.superpoints import Features
-from hitsieve.patches.wedges import Layout, layout_of
+from hitsieve.patches.wedges import FEWEST_LAYERS, Layout, layout_of
 from hitsieve.support.errors import InputError
-from hitsieve.support.files import PathLike, refuse_overwriting, written_whole
+from hitsieve.support.files import PathLike, written_whole
+from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
 from hitsieve.support.stopwatch import Stopwatch
 
@@ -38,14 +41,20 @@ if TYPE_CHECKING:
     from hitsieve.report.cover import CoverView
 
 Z0_BINS = 30  # of the loss in `--stats`
+_NAMED_IF_ALL_BAD = 5
 
 
 @dataclass
 class CoverSummary:
-    """Totals over all events, and each event's entry in `--stats`."""
+    """Totals over the good events, and each event's entry in `--stats`."""
 
     output: PathLike | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
+    bad_events: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[str]:
+        return [event["error"] for event in self.bad_events]
 
     def total(self, name: str) -> int:
         return sum(event[name] for event in self.events)
@@ -58,9 +67,18 @@ class CoverSummary:
         wedges, patches, crowded = max(self.total("wedges"), 1), self.total("patches"), self.total("crowded")
         return (
             f"{patches:,} patches in {self.total('wedges'):,} wedges ({patches / wedges:.2f} a wedge, from "
-            f"{self.total('trial_patches') / wedges:.1f} trials), {self.loss_ppm:.3g} ppm of lines lost, "
-            f"written to {self.output}"
+            f"{self.total('trial_patches') / wedges:.1f} trials), {self.loss_ppm:.3g} ppm of lines lost"
+            + f", written to {self.output}"
+            * (self.output is not None)
         ) + f"\n{crowded:,} superpoints are too crowded to keep their margin: raise --size" * bool(crowded)
+
+
+class BadCoverEventsError(BadEventsError):
+    """The patches of the good events are in the output file or, without one, in `patches`."""
+
+    def __init__(self, summary: Any, patches: Patches | None) -> None:
+        super().__init__(summary)
+        self.patches = patches
 
 
 def cover(
@@ -71,46 +89,57 @@ def cover(
     method: str = "exact",
     wedges: int = Settings.wedges,
     min_pt: float = Settings.min_pt,
-    field: float = Settings.field,
+    field: float | None = None,
+    beam: tuple[float, float] | None = None,
+    every_layer: bool = False,
     max_z0: float = Settings.max_z0,
     margin: float | None = None,
     resolution: float = Settings.resolution,
     material: float = Settings.material,
     threads: int | None = None,
     stats: PathLike | None = None,
+    overwrite: bool = False,
     options: ReadOptions = DEFAULTS,
 ) -> Any:
     """Cover every wedge of `source`: wedge files, or anything that `read` takes.
 
     Returns Patches or, with `output`, streams them there and returns a CoverSummary. `method` is "exact", "fewest" or
     "superpatch". `margin` is in standard deviations of the scattering in `material` and of the `resolution`: by
-    default 4 for hits, and none for wedge files, which are cut already.
+    default 4 for hits, and none for wedge files, which are cut already. `field`, `beam` and `every_layer` are as in
+    `trigger`. If some events are bad, the others are finished and kept before BadEventsError names them.
     """
     require_method(size, method)
-    settings = Settings(field, min_pt, wedges, size, max_z0, Settings.margin, resolution, material)
+    settings = Settings(field, min_pt, wedges, size, max_z0, Settings.margin, resolution, material, beam, every_layer)
     plan = _Plan(settings if margin is None else replace(settings, margin=margin), method, margin is not None)
     items = items_of(source, options)
-    require_safe_outputs(items, None, stats)
+    require_outputs([(Kind.PATCHES, output), (Kind.STATS, stats)], items, overwrite=overwrite)
     if output is not None:
-        _require_safe_output(items, Path(output), stats)
-    count, jobs = _jobs(items, options)
+        require_writable(Path(output))
+    jobs = _jobs(items, options)
     summary, threads = CoverSummary(output), thread_count(threads)
-    plan.warm_up()
-    work = partial(plan.run, threads=threads if count == 1 else 1)
+    plan.warm_up(jobs.has_hits)
+    work = partial(plan.run, threads=threads if jobs.events == 1 else 1)
 
     def parts() -> Iterator[Patches]:
-        with closing(ordered_map(work, jobs, threads=1 if count == 1 else threads)) as results:
-            for patches, entry in progress(results, "Covering", count):
-                summary.events.append(entry)
-                yield patches
+        with closing(ordered_map(work, jobs.each, threads=1 if jobs.events == 1 else threads)) as results:
+            for patches, entry in progress(results, "Covering", jobs.events):
+                (summary.bad_events if patches is None else summary.events).append(entry)
+                if patches is not None:
+                    yield patches
+        if not summary.events:
+            heading = [f"all {jobs.events:,} events are bad"] * (jobs.events > 1)
+            raise InputError("\n  ".join([*heading, *summary.errors[:_NAMED_IF_ALL_BAD]]))
         if stats:
+            entries = {"format": 1, "events": summary.events, "bad_events": summary.bad_events}
             with written_whole(Path(stats)) as path:
-                path.write_text(json.dumps({"format": 1, "events": summary.events}) + "\n")
+                path.write_text(json.dumps(entries) + "\n")
 
-    if output is None:
-        return Patches.concatenate(list(parts()))
-    write_patches(parts(), Path(output))
-    return summary
+    patches = Patches.concatenate(list(parts())) if output is None else None
+    if output is not None:
+        write_patches(parts(), Path(output))
+    if summary.bad_events:
+        raise BadCoverEventsError(summary, patches)
+    return summary if patches is None else patches
 
 
 def draw_cover(
@@ -122,23 +151,29 @@ def draw_cover(
     *,
     options: ReadOptions = DEFAULTS,
 ) -> None:
-    """Draw one wedge and its cover, of a wedge file or of the first event in `source`."""
+    """Draw one wedge and its cover, of a wedge file or of the first event in `source`.
+
+    The title names the field for which hits were cut: the one that they record, or else the paper's. The caller
+    has checked that `output` may be written.
+    """
     from hitsieve.report.cover import draw_wedge_and_cover
-    from hitsieve.report.picture import picture_format, save
+    from hitsieve.report.picture import save
 
     require_method(size, method)
-    items, plan = items_of(source, options), _Plan(Settings(size=size), method, False)
-    picture_format(Path(output))
-    refuse_overwriting([Path(output)], input_files(items))
-    job = next(_jobs(items, options)[1])
+    items = items_of(source, options)
+    job = next(_jobs(items, options).each)
     with reading(job.origin):
-        cut = plan.cut(job.load())
+        loaded = job.load()
+        field = None if isinstance(loaded, WedgeFile) else PAPER_FIELD if loaded.field is None else loaded.field
+        plan = _Plan(Settings(field, size=size), method, False)
+        cut = plan.cut(loaded, Stopwatch())
         if cut is None:
             raise InputError("its hits lie on fewer than two layers, so it has no cover to draw")
         if not 0 <= wedge < len(cut.features.begin):
             raise InputError(f"there is no wedge {wedge}: choose from 0 to {len(cut.features.begin) - 1}")
         own = plan.cover(cut._replace(features=cut.features.of_wedge(wedge)), threads=1)
     title = f"Wedge {wedge}, {method} cover: {len(own)} patches of {len(own.positions)} x {size} hits"
+    title = title if field is None else f"At {field:g} T. {title}"
     save(draw_wedge_and_cover(view_of(own, 0, f"{title}, {1e6 * own.loss().mean():.3g} ppm lost")), Path(output))
 
 
@@ -155,7 +190,14 @@ def view_of(covered: Cover, wedge: int, title: str) -> "CoverView":
 
 class _Job(NamedTuple):
     origin: str
+    event_id: int | None
     load: Callable[[], Hits | WedgeFile]
+
+
+class _Jobs(NamedTuple):
+    events: int
+    has_hits: bool  # and not only wedge files
+    each: Iterator[_Job]
 
 
 class _Cut(NamedTuple):
@@ -173,17 +215,21 @@ class _Plan:
     method: str
     margin_for_wedge_files: bool
 
-    def cut(self, loaded: Hits | WedgeFile) -> _Cut | None:
+    def cut(self, loaded: Hits | WedgeFile, watch: Stopwatch) -> _Cut | None:
         if isinstance(loaded, WedgeFile):
             settings = self.settings if self.margin_for_wedge_files else replace(self.settings, margin=0)
+            settings = replace(settings, field=PAPER_FIELD) if settings.field is None else settings
             shape = loaded.wedges, len(loaded.radii)
             features = Features.sorted(loaded.wedge, loaded.layer, loaded.z, np.arange(len(loaded.z)), shape)
             layout = layout_of(loaded.radii, np.zeros(shape[1]), loaded.half_length, settings)
             return _Cut(features, loaded.radii, layout, loaded.hit_id)
-        barrel = barrel_of(loaded)
+        settings, barrel = self.settings.for_event(loaded), barrel_of(loaded)
         if len(barrel.radii) < 2:
             return None
-        wedged = Wedged.of(barrel, self.settings)
+        watch.lap("wedges")
+        barrel = barrel.about(settings.beam or locate_beam(barrel, settings))
+        watch.lap("beam")
+        wedged = Wedged.of(barrel, settings)
         return _Cut(wedged.features, barrel.radii, wedged.layout, barrel.hit_id)
 
     def cover(self, cut: _Cut, threads: int) -> Cover:
@@ -192,11 +238,18 @@ class _Plan:
             cut.features, cut.radii, field, size=size, method=self.method, margin=margin, threads=threads
         )
 
-    def run(self, job: _Job, threads: int) -> tuple[Patches, dict[str, Any]]:
+    def run(self, job: _Job, threads: int) -> tuple[Patches | None, dict[str, Any]]:
+        """Return an event's patches and its entry in `--stats`. A bad event has none, and an `error` in its entry."""
+        try:
+            return self._run(job, threads)
+        except InputError as error:
+            return None, {"event_id": job.event_id, "error": str(error)}
+
+    def _run(self, job: _Job, threads: int) -> tuple[Patches, dict[str, Any]]:
         with reading(job.origin):
             loaded = job.load()
             watch = Stopwatch()
-            cut = self.cut(loaded)
+            cut = self.cut(loaded, watch)
             watch.lap("wedges")
             covered = self.cover(cut, threads) if cut else None
             watch.lap("cover")
@@ -217,14 +270,17 @@ class _Plan:
             "loss_ppm_by_z0": loss.tolist(),
         }
 
-    def warm_up(self) -> None:
+    def warm_up(self, for_hits: bool) -> None:
         """Compile or load the kernels, so that no event's time includes that."""
-        radii = np.array([50.0, 100.0])
-        Wedged.of(barrel_of(Hits(radii, 0 * radii, radii, [0, 1])), Settings(wedges=1)).cover(2, self.method)
+        layers = np.arange(FEWEST_LAYERS)
+        barrel = barrel_of(Hits(50 + 50 * layers, 0 * layers, 0 * layers, layers))
+        Wedged.of(barrel, Settings(PAPER_FIELD, wedges=1)).cover(2, self.method)
+        if for_hits and self.settings.beam is None:
+            locate_beam(barrel, Settings(PAPER_FIELD))
 
 
-def _jobs(items: list[Any], options: ReadOptions) -> tuple[int, Iterator[_Job]]:
-    """Return the number of events, and a job for each. A wedge file is one event."""
+def _jobs(items: list[Any], options: ReadOptions) -> _Jobs:
+    """Return a job for each event. A wedge file is one event."""
     files = [item for item in items if isinstance(item, Path) and is_wedge_file(item)]
     if files and options != DEFAULTS:
         raise InputError(f"{files[0]} is a wedge file, whose columns and cm are fixed: drop --column and --units")
@@ -240,16 +296,10 @@ def _jobs(items: list[Any], options: ReadOptions) -> tuple[int, Iterator[_Job]]:
     count = len(files) + sum(len(source.event_ids) for source in sources)
     if not count:
         raise InputError("the input holds no events")
-    of_files = (_Job(str(path), partial(read_wedges, path)) for path in files)
-    return count, chain(of_files, (_Job(one.origin, partial(_hits, one)) for one in chain.from_iterable(sources)))
+    of_files = (_Job(str(path), event_id_of(path.name), partial(read_wedges, path)) for path in files)
+    of_hits = (_Job(one.origin, one.event_id, partial(_hits, one)) for one in chain.from_iterable(sources))
+    return _Jobs(count, bool(sources), chain(of_files, of_hits))
 
 
 def _hits(pending: Pending) -> Hits:
     return pending.load().hits
-
-
-def _require_safe_output(items: list[Any], output: Path, stats: PathLike | None) -> None:
-    refuse_overwriting([output], input_files(items))
-    require_writable(output)
-    if stats is not None and Path(stats).resolve() == output.resolve():
-        raise InputError(f"{stats} is the output itself: give the statistics a file of their own")

@@ -6,8 +6,19 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.barrel_options import MARGIN_HELP, Field, Material, MaxZ0, MinPt, Resolution, Size, Wedges
-from hitsieve.cli.options import Columns, Stats, Threads, Units, read_options
+from hitsieve.cli.barrel_options import (
+    MARGIN_HELP,
+    Beam,
+    EveryLayer,
+    Field,
+    Material,
+    MaxZ0,
+    MinPt,
+    Resolution,
+    Size,
+    Wedges,
+)
+from hitsieve.cli.options import Columns, Overwrite, Stats, Threads, Units, read_options
 
 
 class Method(StrEnum):
@@ -25,7 +36,9 @@ def cover(
     ] = Method.exact,
     wedges: Wedges = 128,
     min_pt: MinPt = 10,
-    field: Field = 2,
+    field: Field = None,
+    beam: Beam = None,
+    every_layer: EveryLayer = False,
     max_z0: MaxZ0 = 150,
     margin: Annotated[
         float | None, typer.Option(metavar="SIGMAS", help=f"{MARGIN_HELP} Default: 4, and 0 for wedge files.")
@@ -36,6 +49,7 @@ def cover(
     stats: Stats = None,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Cut a barrel's hits into patches of a fixed size, so that every stiff track lies whole in one."""
     from hitsieve.api.cover import cover
@@ -48,12 +62,15 @@ def cover(
         wedges=wedges,
         min_pt=min_pt,
         field=field,
+        beam=beam,
+        every_layer=every_layer,
         max_z0=max_z0,
         margin=margin,
         resolution=resolution,
         material=material,
         threads=threads,
         stats=stats,
+        overwrite=overwrite,
         options=read_options(column, units),
     )
     typer.echo(summary)

@@ -4,14 +4,27 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.barrel_options import MARGIN_HELP, Field, Material, MaxZ0, MinPt, Resolution, Size, Wedges
-from hitsieve.cli.options import Columns, Files, Scheduler, Stats, Threads, TracksOutput, Units, read_options
+from hitsieve.cli.barrel_options import (
+    MARGIN_HELP,
+    Beam,
+    EveryLayer,
+    Field,
+    Material,
+    MaxZ0,
+    MinPt,
+    Resolution,
+    Size,
+    Wedges,
+)
+from hitsieve.cli.options import Columns, Files, Overwrite, Scheduler, Stats, Threads, TracksOutput, Units, read_options
 
 
 def trigger(
     files: Files,
     output: TracksOutput,
-    field: Field = 2,
+    field: Field = None,
+    beam: Beam = None,
+    every_layer: EveryLayer = False,
     min_pt: MinPt = 10,
     wedges: Wedges = 128,
     size: Size = 16,
@@ -24,6 +37,7 @@ def trigger(
     stats: Stats = None,
     column: Columns = None,
     units: Units = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find every track above a pT threshold in a barrel of cylinders, with no training."""
     from hitsieve.api.trigger import trigger
@@ -32,6 +46,8 @@ def trigger(
         files,
         output,
         field=field,
+        beam=beam,
+        every_layer=every_layer,
         min_pt=min_pt,
         wedges=wedges,
         size=size,
@@ -42,6 +58,7 @@ def trigger(
         threads=threads,
         scheduler=scheduler,
         stats=stats,
+        overwrite=overwrite,
         options=read_options(column, units),
     )
     typer.echo(summary)

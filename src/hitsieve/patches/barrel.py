@@ -1,5 +1,6 @@
-"""An event's hits as cylinders about the beam. The radii come from the hits."""
+"""An event's hits as cylinders about the z axis. The radii come from the hits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from hitsieve.support.jit import bare_kernel
 
 MAX_HITS = 5_000_000  # a hundred times an event at pile-up 200
 THICKNESS = 2.5  # mm from a layer's median radius: room for staggered pixel modules, none for a disk or a plane
+# A cylinder holds only strays if it has so small a share of the hits of the third fullest, or of the fifth. Three
+# layers are the fewest that make a track, and five are enough.
+_STRAY_SHARES = {3: 1 / 10, 5: 1 / 3}
 _SLOTS = 1021
 _LONGEST_TIE = 64
 _INNERMOST, _OUTERMOST = 12.0, (60.0, 20_000.0)  # mm: no barrel lies outside these, so such radii are in another unit
@@ -21,7 +25,10 @@ Small = NDArray[np.int16]  # NumPy sorts these in linear time
 
 
 class Barrel(NamedTuple):
-    """Hits in the order of layer, z and phi. Those of layer l are the rows `offsets[l]:offsets[l + 1]`."""
+    """Hits in the order of layer, z and phi. Those of layer l are the rows `offsets[l]:offsets[l + 1]`.
+
+    x, y, r and phi are measured from the beam, and the layers' radii from the z axis.
+    """
 
     x: Floats
     y: Floats
@@ -32,13 +39,29 @@ class Barrel(NamedTuple):
     offsets: Ids
     radii: Floats
     spread: Floats  # by layer: the farthest that a hit lies from the layer's radius
+    beam: tuple[float, float] = (0.0, 0.0)
 
     def on_layer(self, layer: int) -> slice:
         return slice(self.offsets[layer], self.offsets[layer + 1])
 
+    def layer_of(self, rows: Ids) -> Ids:
+        return np.searchsorted(self.offsets, rows, "right") - 1
+
+    def about(self, beam: tuple[float, float] | None) -> "Barrel":
+        """Return the same rows as seen from another beam, if one is given."""
+        if beam is None or beam == self.beam:
+            return self
+        if math.hypot(*beam) > self.radii[0] / 2:
+            raise InputError(
+                f"the beam at x = {beam[0]:.4g}, y = {beam[1]:.4g} mm is over half way to the first layer, at "
+                f"{self.radii[0]:.4g} mm: give --beam in mm, from the barrel's axis"
+            )
+        x, y = self.x - (beam[0] - self.beam[0]), self.y - (beam[1] - self.beam[1])
+        return self._replace(x=x, y=y, r=np.hypot(x, y), phi=np.arctan2(y, x), beam=beam)
+
 
 def barrel_of(hits: Hits) -> Barrel:
-    """Sort the hits into cylinders, in an order that does not depend on that of their rows."""
+    """Sort the hits into cylinders, in an order that does not depend on that of their rows. Leave out strays."""
     if len(hits) > MAX_HITS:
         raise InputError(f"event {hits.event_id} has {len(hits):,} hits, and supertracking takes {MAX_HITS:,} at most")
     r, phi = np.hypot(hits.x, hits.y), np.arctan2(hits.y, hits.x)
@@ -48,6 +71,7 @@ def barrel_of(hits: Hits) -> Barrel:
     if not _break_ties(order, layer, _own(hits.z), (phi, r, _own(hits.hit_id))):
         order = np.lexsort((hits.hit_id, r, phi, hits.z, layer))
     offsets = np.searchsorted(layer[order], np.arange(len(radii) + 1, dtype=layer.dtype))
+    order = order[: offsets[-1]]
     x, y, z, r, phi = (column[order] for column in (hits.x, hits.y, hits.z, r, phi))
     return Barrel(x, y, z, r, phi, hits.hit_id[order], offsets, radii, spread)
 
@@ -97,33 +121,45 @@ def _number_pairs(volume_id: Ids, layer_id: Ids, first_rows: Ids, number: Small)
 
 
 def _cylinders(hits: Hits, r: Floats) -> tuple[Small, Floats, Floats]:
-    """Return each hit's layer, and the layers' radii and spreads. Ids that share a radius are one layer."""
+    """Return each hit's layer, and the layers' radii and spreads.
+
+    Ids that share a radius are one layer. Strays get the number after the last layer's.
+    """
     name = np.empty(len(hits), np.int16)
     if not len(hits):
         return name, np.zeros(0), np.zeros(0)
     if _number_pairs(_own(hits.volume_id), _own(hits.layer_id), np.full(_SLOTS, -1), name) < 0:
         raise InputError(f"event {hits.event_id} has over {_SLOTS // 2} layer ids: give each cylinder one id")
     members = np.split(np.argsort(name, kind="stable"), np.bincount(name).cumsum()[:-1])
-    inner, middle, outer = np.array([_extent(hits, r, rows) for rows in members]).T
-    if len(middle) > 2 and (middle.min() < _INNERMOST or not _OUTERMOST[0] <= middle.max() <= _OUTERMOST[1]):
+    middle = np.array([np.partition(r[rows], len(rows) // 2)[len(rows) // 2] for rows in members])
+    order = np.argsort(middle, kind="stable")
+    cylinder = (np.diff(middle[order], prepend=-np.inf) > THICKNESS).cumsum() - 1
+    real = ~_strays(np.bincount(cylinder, [len(members[one]) for one in order]))[cylinder]
+    order, starts = order[real], np.diff(cylinder[real], prepend=-1) > 0
+    inner, outer = np.array([_extent(hits, r, members[one], middle[one]) for one in order]).T
+    least, greatest = middle[order[[0, -1]]]
+    if len(order) > 2 and (least < _INNERMOST or not _OUTERMOST[0] <= greatest <= _OUTERMOST[1]):
         raise InputError(
-            f"event {hits.event_id} has layers at radii of {middle.min():.4g} to {middle.max():.4g}, which cannot be "
+            f"event {hits.event_id} has layers at radii of {least:.4g} to {greatest:.4g}, which cannot be "
             "mm: if the hits are in another unit, name it, as in --units cm"
         )
-    order = np.argsort(middle, kind="stable")
-    starts = np.diff(middle[order], prepend=-np.inf) > THICKNESS
     if starts.sum() > MAX_LAYERS:
         raise InputError(f"event {hits.event_id} has {starts.sum()} cylinders: keep the hits of {MAX_LAYERS} at most")
-    first = np.flatnonzero(starts)
-    inner, outer = np.minimum.reduceat(inner[order], first), np.maximum.reduceat(outer[order], first)
-    radii = (inner + outer) / 2
-    return (starts.cumsum() - 1)[np.argsort(order)].astype(np.int16)[name], radii, (outer - inner) / 2
+    first, layer = np.flatnonzero(starts), np.full(len(members), starts.sum(), np.int16)
+    layer[order] = starts.cumsum() - 1
+    inner, outer = np.minimum.reduceat(inner, first), np.maximum.reduceat(outer, first)
+    return layer[name], (inner + outer) / 2, (outer - inner) / 2
 
 
-def _extent(hits: Hits, r: Floats, rows: Ids) -> tuple[float, float, float]:
-    """Return the least, median and greatest radius of one layer's hits."""
+def _strays(counts: np.ndarray) -> np.ndarray:
+    """Say which cylinders have too few hits to be layers. Tracks would otherwise have to cross them."""
+    falling = np.sort(counts)[::-1]
+    return counts <= max((share * falling[n - 1] for n, share in _STRAY_SHARES.items() if n <= len(counts)), default=0)
+
+
+def _extent(hits: Hits, r: Floats, rows: Ids, middle: float) -> tuple[float, float]:
+    """Return the least and greatest radius of one layer's hits, whose median is `middle`."""
     own = r[rows]
-    middle = np.partition(own, len(own) // 2)[len(own) // 2]
     worst = rows[np.argmax(abs(own - middle))]
     if abs(r[worst] - middle) > THICKNESS:
         volume = f" of volume {hits.volume_id[worst]}" if hits.volume_id.any() else ""
@@ -132,4 +168,4 @@ def _extent(hits: Hits, r: Floats, rows: Ids) -> tuple[float, float, float]:
             f"{hits.layer_id[worst]}{volume} is at r = {r[worst]:.6g} mm, and that layer's median at {middle:.6g}. "
             f"Keep only barrel layers, within {THICKNESS} mm of their radius, or use `find`, which takes any detector"
         )
-    return own.min(), middle, own.max()
+    return own.min(), own.max()

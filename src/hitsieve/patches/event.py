@@ -10,7 +10,7 @@ from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.cover import Cover, cover_wedges
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import Features
-from hitsieve.patches.wedges import Layout, half_length_of, layout_of, sort_into_wedges
+from hitsieve.patches.wedges import Layout, layout_for, sort_into_wedges
 from hitsieve.support.errors import InputError
 
 MAX_MEMBERS = 100_000_000  # hit ids in one event's patches
@@ -31,7 +31,7 @@ class Wedged:
                 f"a track of {settings.min_pt:g} GeV in {settings.field:g} T does not reach the last layer, "
                 f"at {barrel.radii[-1]:.0f} mm: raise the pT threshold"
             )
-        layout = layout_of(barrel.radii, barrel.spread, half_length_of(barrel), settings)
+        layout = layout_for(barrel, settings)
         return cls(barrel, layout, sort_into_wedges(barrel, layout.growth, settings.wedges))
 
     def cover(self, size: int, method: str = "exact", threads: int = 1) -> Cover:

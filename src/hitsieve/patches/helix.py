@@ -10,7 +10,6 @@ from hitsieve.data.columns import Floats
 from hitsieve.patches.settings import Settings
 
 _SCATTERING = 0.0136  # GeV
-_BEAM_WIDTH = 0.01  # mm across the beam, as at the LHC
 _TANGENT = 1 - 1e-9  # the sine at which a track only touches a layer
 
 
@@ -30,7 +29,8 @@ def covariances(radii: Floats, q_over_pt: Floats, slope: Floats, settings: Setti
     shape, measured = lever @ lever.T, settings.resolution**2 * np.eye(len(radii))
     stretch = np.hypot(1, slope)[:, None, None]
     kink = (_SCATTERING * q_over_pt[:, None, None]) ** 2 * settings.material * stretch
-    return (kink * shape + measured + _BEAM_WIDTH**2) / np.outer(radii, radii), kink * stretch**2 * shape + measured
+    across = kink * shape + measured + settings.beam_width**2
+    return across / np.outer(radii, radii), kink * stretch**2 * shape + measured
 
 
 def worst_widths(

@@ -6,12 +6,17 @@ may lie at any radii. Where that finder halves each hit's links in four rounds, 
 cost of the best chain that ends in it. That is exact, and costs as much as the first of those rounds. Each hit of the
 last layer then names its best chain, and those within the limit are read out.
 
+For tracks that lack a layer, links also skip one, and a link has a second cost: that of its best chain with a gap. The
+sweep follows a fixed `Route` through these stages, which for five layers has nine steps in place of three.
+
 Patches are searched side by side in the lanes of vector instructions: the last axis of every array here.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -19,25 +24,35 @@ from numpy.typing import NDArray
 
 from hitsieve.data.columns import Ids
 from hitsieve.patches.barrel import Barrel
-from hitsieve.support.jit import bare_kernel, helper, kernel
+from hitsieve.support.jit import bare_kernel, cached, helper, kernel
 
-LANES = 64
-_INNER_AT_ONCE = 4  # few enough for the compiler to unroll, and then to vectorise the lanes
+LANES = 32
+_CACHE_LINE = 64  # bytes
 Singles = NDArray[np.float32]
 _ONE, _NEVER = np.float32(1), np.float32(np.inf)
 _CHORD = np.float32(1 / 6), np.float32(17 / 360), np.float32(367 / 15120)  # the series of 1 - x / asin(x) in x squared
 
 
-class Costs(NamedTuple):
-    """A triplet costs these weights, by its middle layer, times the squared changes of bend and of slope."""
+class Route(NamedTuple):
+    """A pair is two layers whose hits are linked, and a stage holds a cost for each link of one pair.
 
-    bend: Singles
-    slope: Singles
-    limit: float  # for a whole chain
+    A step extends the chains of one stage into another. Its triplets cost the sum of the squared changes of bend and of
+    slope, each in units of its width. A stage that no step enters costs nothing.
+    """
+
+    inner: Ids  # by pair
+    outer: Ids
+    pair: Ids  # by stage
+    source: Ids  # by step, in the order of their targets
+    target: Ids
+    per_bend: Singles  # the inverse widths
+    per_slope: Singles
+    ends: Ids  # the stages in which chains end
+    limits: Singles  # of their cost
 
 
 class Superpoints(NamedTuple):
-    """By patch and layer, the hits `rows[start:start + length]`. No length is 0."""
+    """By patch and layer, the hits `rows[start:start + length]`."""
 
     rows: Ids
     start: Ids
@@ -55,7 +70,7 @@ class _Points(NamedTuple):
 
 
 class _Links(NamedTuple):
-    """By the inner hit's layer, the outer hit's place and the inner hit's."""
+    """By pair, or for the cost by stage, then by the outer hit's place and the inner hit's."""
 
     bend: Singles
     slope: Singles
@@ -76,35 +91,80 @@ _stack_lanes: Any = intrinsic(_allocate_lanes)
 
 @helper
 def _store(lanes: Any, row: Singles) -> None:
-    for lane in range(len(row)):
+    for lane in range(LANES):
         row[lane] = lanes[lane]
 
 
+def _type_lower_cost(typing_context: Any, arriving: Any, leaving: Any, scales: Any) -> Any:
+    """Lower a leaving link's cost to that of its best triplet. Links are (bend, slope, cost), the arriving ones by row.
+
+    Written as vectors because the compiler will not keep the lanes of a running minimum in registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vectors, fused = ir.VectorType(ir.FloatType(), LANES).as_pointer(), ("contract",)
+        (*others, so_far), (*own, least), widths = (
+            [
+                context.make_array(kind)(context, builder, array)
+                for kind, array in zip(kinds, cgutils.unpack_tuple(builder, group), strict=True)
+            ]
+            for kinds, group in zip(signature.args, arguments, strict=True)
+        )
+
+        def load(array: Any, *row: Any) -> Any:
+            return builder.load(builder.gep(builder.bitcast(array.data, vectors), row or [cgutils.intp_t(0)]), align=4)
+
+        factors, kept = [load(width) for width in widths], cgutils.alloca_once_value(builder, load(least))
+        scaled = [builder.fmul(load(value), factor) for value, factor in zip(own, factors, strict=True)]
+        with cgutils.for_range(builder, builder.extract_value(so_far.shape, 0)) as loop:
+            cost, best = load(so_far, loop.index), builder.load(kept)
+            for value, other, factor in zip(scaled, others, factors, strict=True):
+                kink = builder.fsub(value, builder.fmul(load(other, loop.index), factor, flags=fused), flags=fused)
+                cost = builder.fadd(cost, builder.fmul(kink, kink, flags=fused), flags=fused)
+            builder.store(builder.select(builder.fcmp_ordered("<", cost, best), cost, best), kept)
+        builder.store(builder.load(kept), builder.bitcast(least.data, vectors), align=4)
+
+    return types.none(arriving, leaving, scales), emit
+
+
+_lower_cost: Any = intrinsic(_type_lower_cost)
+
+
 @kernel
-def find_chains(barrel: Barrel, patches: Superpoints, costs: Costs) -> Ids:
-    """Return chains of one hit a layer, as rows of the barrel. Overlapping patches repeat them."""
-    (count, layers), size = patches.start.shape, patches.size
-    hits, pairs = (
-        np.empty((4, layers, size, LANES), np.float32),
-        np.zeros((3, layers - 1, size, size, LANES), np.float32),
-    )
-    points, links = _Points(hits[0], hits[1], hits[2], hits[3]), _Links(pairs[0], pairs[1], pairs[2])
-    best, chains, found = np.empty((size, LANES), np.float32), np.empty((count * size, layers), np.int64), 0
+def find_chains(barrel: Barrel, patches: Superpoints, route: Route) -> Ids:
+    """Return chains as a row of the barrel for each layer, or -1. Overlapping patches repeat them."""
+    (count, layers), size, pairs = patches.start.shape, patches.size, len(route.inner)
+    hits, room = np.zeros((4, layers, size, LANES), np.float32), _aligned_zeros(2 * pairs + len(route.pair), size)
+    points = _Points(hits[0], hits[1], hits[2], hits[3])
+    links = _Links(room[:pairs], room[pairs : 2 * pairs], room[2 * pairs :])
+    best, scales = np.empty((size, LANES), np.float32), np.empty((2, LANES), np.float32)
+    chains, found = np.empty((count * size * len(route.ends), layers), np.int64), 0
     for first in range(0, count, LANES):
         _load(barrel, patches, first, points)
-        for layer in range(layers - 1):
-            _link(points, layer, links)
-            if layer:
-                _extend(links, layer, costs.bend[layer], costs.slope[layer])
-        _best_by_last_hit(links.cost[layers - 2], best)
-        for patch in range(first, min(first + LANES, count)):
-            for place in range(patches.length[patch, layers - 1]):
-                if best[place, patch - first] <= costs.limit:
-                    _follow(links, costs, patch - first, place, chains[found])
-                    for layer in range(layers):
-                        chains[found, layer] = _row(patches, patch, layer, chains[found, layer])
-                    found += 1
+        for pair in range(pairs):
+            _link(points, route.inner[pair], route.outer[pair], links.bend[pair], links.slope[pair])
+        for step in range(len(route.source)):
+            _extend(links, route, step, scales)
+        for end, stage in enumerate(route.ends):
+            _best_by_last_hit(links.cost[stage], best)
+            for patch in range(first, min(first + LANES, count)):
+                for place in range(patches.length[patch, route.outer[route.pair[stage]]]):
+                    if best[place, patch - first] <= route.limits[end]:
+                        _follow(links, route, stage, patch - first, place, chains[found])
+                        for layer in range(layers):
+                            if chains[found, layer] >= 0:
+                                chains[found, layer] = _row(patches, patch, layer, chains[found, layer])
+                        found += 1
     return chains[:found].copy()
+
+
+@kernel
+def _aligned_zeros(count: int, size: int) -> Singles:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    length = count * size * size * LANES
+    room = np.zeros(length + _CACHE_LINE, np.float32)
+    skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[skipped : skipped + length].reshape(count, size, size, LANES)
 
 
 @helper
@@ -115,20 +175,25 @@ def _row(patches: Superpoints, patch: int, layer: int, place: int) -> int:
 
 @helper
 def _load(barrel: Barrel, patches: Superpoints, first: int, points: _Points) -> None:
+    """An empty superpoint gets NaN, which no chain passes."""
     for lane in range(LANES):
         patch = min(first + lane, len(patches.start) - 1)
         for layer in range(len(points.x)):
+            if not patches.length[patch, layer]:
+                for place in range(patches.size):
+                    points.z[layer, place, lane] = np.nan
+                continue
             for place in range(patches.size):
                 row = np.uint64(_row(patches, patch, layer, place))
                 points.x[layer, place, lane], points.y[layer, place, lane] = barrel.x[row], barrel.y[row]
                 points.z[layer, place, lane], points.inverse_r[layer, place, lane] = barrel.z[row], 1 / barrel.r[row]
 
 
-@bare_kernel
-def _link(points: _Points, layer: int, links: _Links) -> None:
+@partial(cached, _nrt=False, fastmath={"afn", "arcp", "contract"})  # a root to 22 bits, with no division
+def _link(points: _Points, layer: int, next_layer: int, bends: Singles, slopes: Singles) -> None:
     x, y, z, inverse_r = points.x[layer], points.y[layer], points.z[layer], points.inverse_r[layer]
-    next_x, next_y, next_z = points.x[layer + 1], points.y[layer + 1], points.z[layer + 1]
-    next_inverse_r, bend, slope = points.inverse_r[layer + 1], _stack_lanes(), _stack_lanes()
+    next_x, next_y, next_z = points.x[next_layer], points.y[next_layer], points.z[next_layer]
+    next_inverse_r, bend, slope = points.inverse_r[next_layer], _stack_lanes(), _stack_lanes()
     for outer in range(len(x)):
         for inner in range(len(x)):
             for lane in range(LANES):
@@ -141,35 +206,26 @@ def _link(points: _Points, layer: int, links: _Links) -> None:
                 chord_per_arc = _ONE - square * (_CHORD[0] + square * (_CHORD[1] + square * _CHORD[2]))
                 bend[lane] = sine * inverse_chord
                 slope[lane] = (next_z[outer, lane] - z[inner, lane]) * inverse_chord * chord_per_arc
-            _store(bend, links.bend[layer, outer, inner])
-            _store(slope, links.slope[layer, outer, inner])
-
-
-@helper
-def _kink(bend_change: np.float32, slope_change: np.float32, by_bend: np.float32, by_slope: np.float32) -> np.float32:
-    return by_bend * bend_change * bend_change + by_slope * slope_change * slope_change
+            _store(bend, bends[outer, inner])
+            _store(slope, slopes[outer, inner])
 
 
 @bare_kernel
-def _extend(links: _Links, layer: int, by_bend: np.float32, by_slope: np.float32) -> None:
-    """Give each link that leaves a layer the cost of its best chain from the first layer."""
-    size, cost = links.cost.shape[1], _stack_lanes()
+def _extend(links: _Links, route: Route, step: int, scales: Singles) -> None:
+    """Give each link of a step's target the cost of its best chain through the source, if that is its best yet."""
+    source, target, size = route.source[step], route.target[step], links.cost.shape[1]
+    before, after, is_first = route.pair[source], route.pair[target], step == 0 or route.target[step - 1] != target
+    for lane in range(LANES):
+        scales[0, lane], scales[1, lane] = route.per_bend[step], route.per_slope[step]
     for middle in range(size):
-        bends, slopes = links.bend[layer - 1, middle], links.slope[layer - 1, middle]
-        so_far = links.cost[layer - 1, middle]
+        arriving = links.bend[before, middle], links.slope[before, middle], links.cost[source, middle]
         for outer in range(size):
-            bend, slope = links.bend[layer, outer, middle], links.slope[layer, outer, middle]
-            for lane in range(LANES):
-                cost[lane] = _NEVER
-            for first in range(0, size, _INNER_AT_ONCE):
+            cost = links.cost[target, outer, middle]
+            if is_first:
                 for lane in range(LANES):
-                    best, own_bend, own_slope = cost[lane], bend[lane], slope[lane]
-                    for step in range(_INNER_AT_ONCE):
-                        inner = np.uint64(min(first + step, size - 1))
-                        kink = _kink(own_bend - bends[inner, lane], own_slope - slopes[inner, lane], by_bend, by_slope)
-                        best = _less(best, so_far[inner, lane] + kink)
-                    cost[lane] = best
-            _store(cost, links.cost[layer, outer, middle])
+                    cost[lane] = _NEVER
+            leaving = links.bend[after, outer, middle], links.slope[after, outer, middle], cost
+            _lower_cost(arriving, leaving, (scales[0], scales[1]))
 
 
 @helper
@@ -188,18 +244,25 @@ def _best_by_last_hit(cost: Singles, best: Singles) -> None:
                 best[outer, lane] = _less(best[outer, lane], cost[outer, inner, lane])
 
 
-@helper
-def _follow(links: _Links, costs: Costs, lane: int, last: int, places: Ids) -> None:
-    """Walk inwards along the best chain of one hit of the last layer."""
-    places[-1] = last
-    bend = slope = np.float32(0)
-    for layer in range(len(places) - 2, -1, -1):
-        outer, least, places[layer] = places[layer + 1], _NEVER, 0
-        for inner in range(links.cost.shape[1]):
-            link = (layer, outer, inner, lane)
-            kink = _kink(
-                bend - links.bend[link], slope - links.slope[link], costs.bend[layer + 1], costs.slope[layer + 1]
-            )
-            if links.cost[link] + kink < least:
-                least, places[layer] = links.cost[link] + kink, inner
-        bend, slope = links.bend[layer, outer, places[layer], lane], links.slope[layer, outer, places[layer], lane]
+@bare_kernel
+def _follow(links: _Links, route: Route, stage: int, lane: int, last: int, places: Ids) -> None:
+    """Walk inwards along the best chain that ends in one hit of a stage."""
+    for layer in range(len(places)):
+        places[layer] = -1
+    outer, middle, least = last, 0, _NEVER
+    for place in range(links.cost.shape[1]):
+        if links.cost[stage, outer, place, lane] < least:
+            middle, least = place, links.cost[stage, outer, place, lane]
+    while stage >= 0:
+        pair, least, source, inner = route.pair[stage], _NEVER, -1, 0
+        places[route.outer[pair]], places[route.inner[pair]] = outer, middle
+        bend, slope = links.bend[pair, outer, middle, lane], links.slope[pair, outer, middle, lane]
+        for step in range(len(route.source)):
+            for place in range(links.cost.shape[1] if route.target[step] == stage else 0):
+                link = route.pair[route.source[step]], middle, place, lane
+                cost = links.cost[route.source[step], middle, place, lane]
+                cost += ((bend - links.bend[link]) * route.per_bend[step]) ** 2
+                cost += ((slope - links.slope[link]) * route.per_slope[step]) ** 2
+                if cost < least:
+                    least, source, inner = cost, route.source[step], place
+        stage, outer, middle = source, middle, inner

@@ -3,6 +3,7 @@
 A patch sees a part of the event, so its chain may hold a stranger where the true hit lies just outside. Each chain is
 therefore also tried with each of its hits' neighbours. The fits are taken best first, and one that shares hits with a
 better one is dropped. Only then is the threshold applied, so that a soft track suppresses its stiffer-looking copies.
+Chains that lack a layer come last and get only the hits that are left, so they never cost a whole track.
 """
 
 import math
@@ -12,14 +13,15 @@ import numpy as np
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.fit import Fits, end_to_end, fit_chains
-from hitsieve.patches.lines import Field
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import lowest_reaching
+from hitsieve.patches.wedges import half_length_of
 from hitsieve.support.jit import bare_kernel, helper
 
 SURE_DEVIATIONS = 4.3  # a chi2 as likely as this is kept however dense the event: one true track in 100,000 is worse
 LOOSEST_DEVIATIONS = 13.0  # allows for errors nearly three times those assumed, where the event is sparse enough
 CHANCE_PER_EVENT = 0.003  # between the two, a chi2 is kept if fewer random chains than this are expected to match it
+SHORT_CHANCE = 0.03  # the same for each layer that a chain may lack; such a chain has no chi2 that is always kept
 THRESHOLD_DEVIATIONS = 4.0  # a track is kept if its q/pT is so near the threshold's,
 SOFTEST = 1.35  # but not beyond this times it: as many errors above the threshold as below half of it
 _SOFTEST_FITTED = 3.0
@@ -33,33 +35,63 @@ def chi2_limit(layers: int, deviations: float) -> float:
     return ndf * (1 - 2 / (9 * ndf) + deviations * math.sqrt(2 / (9 * ndf))) ** 3
 
 
-def select_tracks(barrel: Barrel, chains: Ids, field: Field, settings: Settings) -> tuple[Fits, Ids]:
-    """Return the tracks, best first, and their hits by track, layer and place, as rows of the barrel or -1."""
-    layers = len(barrel.radii)
+def select_tracks(barrel: Barrel, whole: Ids, short: Ids, settings: Settings) -> tuple[Fits, Ids]:
+    """Return the tracks, whole ones first, and their hits by track, crossing and place: rows of the barrel, or -1."""
+    used = np.zeros(len(barrel.z), bool)
+    fits, hits = _select(barrel, whole, used, settings)
+    short = short[used[short].sum(axis=1) <= _may_share(barrel, short) + 1]  # a neighbour may replace one used hit
+    if not len(short):
+        return fits, hits
+    more, their_hits = _select(barrel, short, used, settings)
+    their_hits = np.pad(their_hits, ((0, 0), (0, 1), (0, 0)), constant_values=-1)
+    return Fits(*map(np.append, fits, more)), np.concatenate([hits, their_hits])
+
+
+def _select(barrel: Barrel, chains: Ids, used: np.ndarray, settings: Settings) -> tuple[Fits, Ids]:
+    """Return the tracks among chains of one length, best first, and mark their hits as used."""
+    length = chains.shape[1]
     chains = chains[abs(end_to_end(barrel, chains)[0]) < _SOFTEST_FITTED * settings.max_bend]
-    chains = _with_neighbours(barrel, np.unique(chains, axis=0))
+    chains = _with_neighbours(barrel, distinct(chains))
     fits = fit_chains(barrel, chains, settings)
-    unlikely = _log_chance(barrel, fits, field, settings) < math.log(CHANCE_PER_EVENT)
-    good = fits.chi2 < np.where(unlikely, chi2_limit(layers, LOOSEST_DEVIATIONS), chi2_limit(layers, SURE_DEVIATIONS))
+    chance, sure = (
+        (CHANCE_PER_EVENT, chi2_limit(length, SURE_DEVIATIONS)) if length == len(barrel.radii) else (SHORT_CHANCE, 0)
+    )
+    unlikely = log_chance(barrel, chains, fits.chi2, settings) + fits.log_volume < math.log(chance)
+    good = fits.chi2 < np.where(unlikely, chi2_limit(length, LOOSEST_DEVIATIONS), sure)
     order = np.flatnonzero(good)[np.argsort((fits.chi2 + 2 * fits.log_volume)[good], kind="stable")]
     fits, chains = fits.take(order), chains[order]
     seconds = _neighbours(barrel, chains, _SAME_CROSSING)
-    seconds[(seconds[..., 0] >= 0).sum(axis=1) < layers - 1] = -1
+    seconds[(seconds[..., 0] >= 0).sum(axis=1) < length - 1] = -1
     hits, kept = np.concatenate([chains[..., None], seconds], axis=2), np.zeros(len(chains), bool)
-    _keep_best(hits, (layers - 1) // 3, np.zeros(len(barrel.z), bool), kept)
+    _keep_best(hits, _may_share(barrel, chains), used, kept)
     threshold = 1 / settings.min_pt
     kept &= abs(fits.q_over_pt) < np.minimum(threshold + THRESHOLD_DEVIATIONS * fits.q_over_pt_err, SOFTEST * threshold)
     return fits.take(kept), hits[kept]
 
 
-def _log_chance(barrel: Barrel, fits: Fits, field: Field, settings: Settings) -> Floats:
-    """Estimate how many chains of unrelated hits in this event would fit as well, from the layers' mean densities."""
-    counts, radii, middles = np.diff(barrel.offsets), barrel.radii, len(barrel.radii) - 2
-    lengths = 2 * np.interp(radii, [0, radii[-1]], [field.near.high, field.far.high])
-    densities = counts / (2 * np.pi * lengths)
-    pairs = counts[0] * counts[-1] * SOFTEST * settings.max_bend * (radii[-1] - radii[0]) / np.pi
-    ball = middles * np.log(np.pi * np.maximum(fits.chi2, 1)) - math.lgamma(middles + 1)
-    return math.log(pairs) + np.log(densities[1:-1]).sum() + ball + fits.log_volume
+def _may_share(barrel: Barrel, chains: Ids) -> int:
+    """A layer that a chain lacks counts as a shared hit."""
+    return (len(barrel.radii) - 1) // 3 - (len(barrel.radii) - chains.shape[1])
+
+
+def distinct(chains: Ids) -> Ids:
+    """Return each chain once, in rising order. `np.unique` by rows takes several times as long."""
+    chains = chains[np.lexsort(chains.T[::-1])]
+    return chains[np.diff(chains, axis=0, prepend=-1).any(axis=1)]
+
+
+def log_chance(barrel: Barrel, chains: Ids, chi2: Floats, settings: Settings) -> Floats:
+    """Estimate how many chains of unrelated hits in this event would fit as well, from the layers' mean densities.
+
+    The estimate is for errors of unit volume.
+    """
+    counts, radii, middles = np.diff(barrel.offsets), barrel.radii, chains.shape[1] - 2
+    lengths = 2 * np.interp(radii, [0, radii[-1]], [settings.max_z0, half_length_of(barrel)])
+    densities, layer = counts / (2 * np.pi * lengths), barrel.layer_of(chains)
+    first, last = layer[:, 0], layer[:, -1]
+    pairs = counts[first] * counts[last] * SOFTEST * settings.max_bend * (radii[last] - radii[first]) / np.pi
+    ball = middles * np.log(np.pi * np.maximum(chi2, 1)) - math.lgamma(middles + 1)
+    return np.log(pairs) + np.log(densities)[layer[:, 1:-1]].sum(axis=1) + ball
 
 
 def _with_neighbours(barrel: Barrel, chains: Ids) -> Ids:
@@ -67,23 +99,24 @@ def _with_neighbours(barrel: Barrel, chains: Ids) -> Ids:
     chain, layer, place = np.nonzero(neighbours >= 0)
     variants = chains[chain]
     variants[np.arange(len(chain)), layer] = neighbours[chain, layer, place]
-    return np.unique(np.concatenate([chains, variants]), axis=0)
+    return distinct(np.concatenate([chains, variants]))
 
 
 def _neighbours(barrel: Barrel, chains: Ids, reach: float) -> Ids:
-    """Return, by chain and layer, the other hits within reach of its own, nearest first and then -1."""
-    rows = np.full((*chains.shape, _NEIGHBOURS), -1)
-    _find_neighbours(barrel, chains, end_to_end(barrel, chains)[1], rows, np.full(rows.shape, reach))
+    """Return, by chain and hit, the other hits of that layer within reach, nearest first and then -1."""
+    rows, slope = np.full((*chains.shape, _NEIGHBOURS), -1), end_to_end(barrel, chains)[1]
+    _find_neighbours(barrel, chains, barrel.layer_of(chains), slope, rows, np.full(rows.shape, reach))
     return rows
 
 
 @bare_kernel
-def _find_neighbours(barrel: Barrel, chains: Ids, slope: Floats, rows: Ids, distances: Floats) -> None:
+def _find_neighbours(barrel: Barrel, chains: Ids, layers: Ids, slope: Floats, rows: Ids, distances: Floats) -> None:
     """Distances are across the track, so a hit further along it in a staggered module is near."""
     for chain in range(len(chains)):
-        for layer in range(chains.shape[1]):
-            own, end = chains[chain, layer], barrel.offsets[layer + 1]
-            window = distances[chain, layer, 0] + 2 * barrel.spread[layer] * abs(slope[chain])
+        for hit in range(chains.shape[1]):
+            own, layer = chains[chain, hit], layers[chain, hit]
+            end = barrel.offsets[layer + 1]
+            window = distances[chain, hit, 0] + 2 * barrel.spread[layer] * abs(slope[chain])
             for other in range(lowest_reaching(barrel.z, barrel.offsets[layer], own, barrel.z[own] - window), end):
                 if barrel.z[other] > barrel.z[own] + window:
                     break
@@ -91,7 +124,7 @@ def _find_neighbours(barrel: Barrel, chains: Ids, slope: Floats, rows: Ids, dist
                 across = barrel.r[own] * min(turned, 2 * np.pi - turned)
                 along = barrel.z[other] - barrel.z[own] - slope[chain] * (barrel.r[other] - barrel.r[own])
                 if other != own:
-                    _insert(other, np.sqrt(across**2 + along**2), rows[chain, layer], distances[chain, layer])
+                    _insert(other, np.sqrt(across**2 + along**2), rows[chain, hit], distances[chain, hit])
 
 
 @helper

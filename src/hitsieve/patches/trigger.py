@@ -7,38 +7,32 @@ import numpy as np
 
 from hitsieve import __version__
 from hitsieve.data import Found, Hits, Tracks
-from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.barrel import barrel_of
-from hitsieve.patches.cover import Cover, in_threads
+from hitsieve.data.columns import Ids
+from hitsieve.patches.barrel import Barrel, barrel_of
+from hitsieve.patches.beam import locate_beam, refined_beam, starts_at_beam
+from hitsieve.patches.cover import Cover
 from hitsieve.patches.event import Wedged
 from hitsieve.patches.fit import Fits
-from hitsieve.patches.helix import worst_widths
-from hitsieve.patches.links import Costs, Superpoints, find_chains
-from hitsieve.patches.selection import LOOSEST_DEVIATIONS, chi2_limit, select_tracks
-from hitsieve.patches.settings import Settings
-from hitsieve.patches.superpoints import make_strips
+from hitsieve.patches.search import LARGEST_SIZE, roomy_cover, search
+from hitsieve.patches.selection import select_tracks
+from hitsieve.patches.settings import PAPER_FIELD, WEAKEST_FIELD, Settings
+from hitsieve.patches.wedges import FEWEST_LAYERS
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
 
 MAX_Z0 = 200.0  # mm: four standard deviations of the LHC's luminous region, where the paper stops at three
-FEWEST_LAYERS = 3
-LARGEST_SIZE = 64  # a patch costs the cube of its size
-MAX_TRIPLETS = 10**11  # in one event: half a minute, and 3,000 times pile-up 200
-MAX_CHAINS = 2_000_000
 _WARM_UP_HITS = 5_000  # an empty event would reach no kernel
-_PATCHES_AT_ONCE = 512
 _HIGHEST_PT = 1e6  # GeV; stands for a straight track
 
 
 @dataclass(frozen=True)
 class Trigger:
-    """A `Finder` of every track above the threshold that crosses all layers of a barrel."""
+    """A `Finder` of every track above the threshold that has hits on all layers of a barrel, or on all but one."""
 
     settings: Settings
 
     def __post_init__(self) -> None:
-        if abs(self.settings.field) < 1e-3:
-            raise InputError(f"the field is {self.settings.field:g}: pT cannot be measured; give the field in tesla")
+        _require_bending(self.settings)
         if self.settings.size > LARGEST_SIZE:
             raise InputError(f"size is {self.settings.size}: the trigger takes {LARGEST_SIZE} at most")
 
@@ -51,85 +45,56 @@ class Trigger:
             self(hits.take(np.arange(0, len(hits), len(hits) // _WARM_UP_HITS + 1)))
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch = Stopwatch()
+        watch, settings = Stopwatch(), self.settings.for_event(hits)
+        _require_bending(settings)
         barrel = barrel_of(hits)
+        counts = {"wedges": settings.wedges, "patches": 0, "size": settings.size, "strays": len(hits) - len(barrel.z)}
         watch.lap("sort")
         if len(barrel.radii) < FEWEST_LAYERS:
             nothing = Fits(*np.zeros((len(Fits._fields), 0)))
             tracks = _tracks(hits.event_id, nothing, np.zeros((0, FEWEST_LAYERS, 1), np.int64), barrel.hit_id)
-            return Found(
-                tracks, watch.stages, {"wedges": self.settings.wedges, "patches": 0, "size": self.settings.size}
-            )
-        wedged = Wedged.of(barrel, self.settings)
-        watch.lap("wedges")
-        cover = self.cover(wedged)
-        watch.lap("cover")
-        chains = self.search(wedged, cover, threads)
-        watch.lap("search")
-        fits, rows = select_tracks(barrel, chains, cover.field, self.settings)
-        tracks = _tracks(hits.event_id, fits, rows, barrel.hit_id)
+            return Found(tracks, watch.stages, counts)
+        barrel = barrel.about(settings.beam)
+        cover, whole, short = _chains(barrel, settings, threads, watch)
+        if settings.beam is None and not starts_at_beam(barrel, whole, settings):
+            barrel = barrel.about(locate_beam(barrel, settings, threads))
+            watch.lap("beam")
+            if any(barrel.beam):
+                cover, whole, short = _chains(barrel, settings, threads, watch)
+                barrel = barrel.about(refined_beam(barrel, whole, settings))
+        watch.lap("beam")
+        tracks = _tracks(hits.event_id, *select_tracks(barrel, whole, short, settings), barrel.hit_id)
         watch.lap("fit")
-        return Found(tracks, watch.stages, {"wedges": self.settings.wedges, "patches": len(cover), "size": cover.size})
-
-    def cover(self, wedged: Wedged) -> Cover:
-        """Cover an event. Where hits crowd so that a superpoint could drop one, the whole event gets larger ones."""
-        size = self.settings.size
-        while make_strips(wedged.features, size, wedged.layout.z_margin).crowded:
-            if size == LARGEST_SIZE:
-                raise InputError(
-                    f"over {LARGEST_SIZE} hits of a layer lie in one spot ({_densest_spot(wedged, size)}), so no patch "
-                    "can hold them: remove noisy channels, or use more wedges or a higher pT threshold"
-                )
-            size = min(2 * size, LARGEST_SIZE)
-        return wedged.cover(size)
-
-    def search(self, wedged: Wedged, cover: Cover, threads: int = 1) -> Ids:
-        """Return the chains of all patches, as rows of the barrel."""
-        start, length = cover.spans()
-        filled = length.all(axis=1)
-        start, length = start[filled], length[filled]
-        if start.size * cover.size**3 > MAX_TRIPLETS:
-            raise InputError(f"the event needs {len(start):,} patches, which is too many to search: use more wedges")
-        costs = link_costs(wedged.barrel.radii, wedged.layout.steepest, self.settings)
-
-        def search_from(first: int) -> Ids:
-            part = slice(first, first + _PATCHES_AT_ONCE)
-            patches = Superpoints(cover.features.ids, start[part], length[part], cover.size)
-            return find_chains(wedged.barrel, patches, costs)
-
-        chains = np.concatenate(in_threads(search_from, range(0, len(start) or 1, _PATCHES_AT_ONCE), threads))
-        if len(chains) > MAX_CHAINS:
-            raise InputError(f"{len(chains):,} chains of hits look like tracks, which is too many: raise the threshold")
-        return chains
+        x, y = (round(1000 * at) for at in barrel.beam)
+        counts |= {"patches": len(cover), "size": cover.size, "beam_x_um": x, "beam_y_um": y}
+        return Found(tracks, watch.stages, counts)
 
     def warm_up(self) -> None:
         """Compile or load the kernels, so that no event's time includes that."""
         radii = np.array([50.0, 100.0, 150.0])
-        Trigger(Settings())(Hits(radii, 0 * radii, radii, np.arange(len(radii))))
+        Trigger(Settings(PAPER_FIELD))(Hits(radii, 0 * radii, radii, np.arange(len(radii))))
 
 
-def link_costs(radii: Floats, steepest: float, settings: Settings) -> Costs:
-    """Weigh a triplet's kinks by those of the track that scatters most."""
-    kinks = np.diff(np.diff(np.eye(len(radii)), axis=0) / np.diff(radii)[:, None], axis=0)
-    widths = worst_widths(radii, steepest, settings, kinks, kinks)
-    by_bend, by_slope = (np.pad(width**-2, 1).astype(np.float32) for width in widths)
-    return Costs(by_bend, by_slope, chi2_limit(len(radii), LOOSEST_DEVIATIONS))
+def _require_bending(settings: Settings) -> None:
+    if settings.field is not None and abs(settings.field) < WEAKEST_FIELD:
+        raise InputError(f"the field is {settings.field:g}: pT cannot be measured; give the field in tesla")
 
 
-def _densest_spot(wedged: Wedged, size: int) -> str:
-    features, barrel = wedged.features, wedged.barrel
-    group = np.repeat(np.arange(features.begin.size), (features.end - features.begin).ravel())
-    layer = group[size:] % len(barrel.radii)
-    room = features.coordinate[size:] - features.coordinate[:-size] - 2 * wedged.layout.z_margin[layer]
-    row = features.ids[np.argmin(np.where(group[size:] == group[:-size], room, np.inf)) + size // 2]
-    return f"r = {barrel.r[row]:.1f} mm, phi = {barrel.phi[row]:.3f}, z = {barrel.z[row]:.1f} mm"
+def _chains(barrel: Barrel, settings: Settings, threads: int, watch: Stopwatch) -> tuple[Cover, Ids, Ids]:
+    wedged = Wedged.of(barrel, settings)
+    watch.lap("wedges")
+    cover = roomy_cover(wedged, settings.size)
+    watch.lap("cover")
+    whole, short = search(wedged, cover, settings, threads)
+    watch.lap("search")
+    return cover, whole, short
 
 
 def _tracks(event_id: int, fits: Fits, rows: Ids, hit_id: Ids) -> Tracks:
     present = rows >= 0
     columns = {
         "chi2": fits.chi2,
-        "ndf": np.full(len(rows), 2 * rows.shape[1] - 4),
+        "ndf": 2 * present[..., 0].sum(axis=1) - 4,
         "q_over_pt": fits.q_over_pt,
         "q_over_pt_err": fits.q_over_pt_err,
         "phi": fits.phi,

@@ -2,9 +2,11 @@
 
 Wedge w holds the azimuths 2 pi (w to w + 1) / wedges on the first layer. Further out its sides follow the arcs of
 tracks at the threshold, so every stiffer track lies whole in the wedge of its first hit. In (r, z) a track stands for
-the line through its first and last hits, and the margins say how far from that line its other hits may lie.
+the line through its first and last hits, and the margins say how far from that line its other hits may lie. Where it
+lacks one of those two hits, the place where it crossed that layer, or would have, serves as well.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +20,7 @@ from hitsieve.patches.superpoints import Features
 from hitsieve.support.errors import InputError
 from hitsieve.support.jit import bare_kernel, helper
 
+FEWEST_LAYERS = 3  # of a track
 MAX_COPIES = 20_000_000  # of hits, over all the overlapping wedges
 _STEEPEST = 10.0  # dz/dr at eta = 3, beyond any barrel; it keeps one stray hit from widening every margin
 _LENGTH_STEP = 10.0  # mm: the barrel's half-length is its farthest hit's, rounded up to this
@@ -35,7 +38,9 @@ class Layout:
     steepest: float
 
 
-def layout_of(radii: Floats, spread: Floats, half_length: float, settings: Settings) -> Layout:
+def layout_of(radii: Floats, spread: Floats, half_length: float, settings: Settings, off_axis: float = 0.0) -> Layout:
+    """A beam `off_axis` mm from the axis leaves a track nearly straight in (r, z), but moves its z0."""
+    spread = spread + off_axis**2 / (2 * radii)
     steepest = min((half_length + settings.max_z0) / radii[-1], _STEEPEST)
     bend, on = settings.max_bend, np.eye(len(radii))
     growth = turn(bend, radii + spread) - turn(bend, radii[0] - spread[0]) + _ROUNDING
@@ -49,12 +54,26 @@ def layout_of(radii: Floats, spread: Floats, half_length: float, settings: Setti
         growth, z_margin = growth + settings.margin * phi_width, z_all[:-1]
         beam_margin, end_margin = z_all[-1], _TIE
     growth[0] = 0
-    near, far = settings.max_z0 + beam_margin, half_length + end_margin
+    near, far = settings.max_z0 + beam_margin + steepest * off_axis, half_length + end_margin
     return Layout(Field(Gate(0.0, -near, near), Gate(radii[-1], -far, far)), growth, z_margin, steepest)
 
 
-def half_length_of(barrel: Barrel) -> float:
-    farthest = abs(barrel.z[barrel.on_layer(len(barrel.radii) - 1)]).max()
+def layout_for(barrel: Barrel, settings: Settings) -> Layout:
+    """A track that lacks the last layer may have left through the barrel's end, so the field reaches beyond that."""
+    radii, half_length = barrel.radii, half_length_of(barrel)
+    if settings.margin and may_lack_a_layer(barrel, settings):
+        beyond = (half_length_of(barrel, len(radii) - 2) + settings.max_z0) * radii[-1] / radii[-2] - settings.max_z0
+        half_length = max(half_length, beyond)
+    return layout_of(radii, barrel.spread, half_length, settings, math.hypot(*barrel.beam))
+
+
+def may_lack_a_layer(barrel: Barrel, settings: Settings) -> bool:
+    return not settings.every_layer and len(barrel.radii) > FEWEST_LAYERS
+
+
+def half_length_of(barrel: Barrel, layer: int | None = None) -> float:
+    """Return that of a layer, by default the last."""
+    farthest = abs(barrel.z[barrel.on_layer(len(barrel.radii) - 1 if layer is None else layer)][[0, -1]]).max()
     return max(np.ceil(farthest / _LENGTH_STEP), 1) * _LENGTH_STEP
 
 
