@@ -35,6 +35,7 @@ RUNS = {
     "evaluate {0}/tracks.parquet {0}/events --report r.html": ["r.html"],
     **{f"show {{0}}/events -o p.{suffix}": [f"p.{suffix}"] for suffix in ("png", "pdf", "svg")},
     f"cover {BARREL} -o p.parquet --stats s.json": ["p.parquet", "s.json"],
+    "show {0}/barrel --wedge 1 -o p.png": ["p.png"],
     f"cover {BARREL} -o p.csv": ["p.csv"],
     f"trigger {BARREL} -o t.parquet --stats s.json": ["t.parquet", "s.json"],
     "hardware {0}/model --cells 0:4 --block 4 --no-synthesis -o .": ["hitsieve_cell.v", "limits.hex", "report.md"],

@@ -11,7 +11,6 @@ from hitsieve.io.columns import find_column
 from hitsieve.io.events import open_source
 from hitsieve.io.folders import event_files
 from hitsieve.io.memory import MemoryTable, is_table
-from hitsieve.io.naming import with_companions
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.plain import plain_source
 from hitsieve.io.source import Source, events_of, require_distinct_events
@@ -44,12 +43,6 @@ def as_sources(source: EventSource, *, truth: bool, options: ReadOptions, distin
     if distinct:
         require_distinct_events(sources)
     return sources
-
-
-def input_files(source: EventSource) -> list[Path]:
-    """Return every file that belongs to the source, truth included, for `refuse_overwriting`."""
-    items = source if isinstance(source, list | tuple) else [source]
-    return with_companions(event_files(item for item in items if isinstance(item, str | os.PathLike)))
 
 
 def as_tracks(source: Any) -> Tracks:

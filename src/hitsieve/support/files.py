@@ -4,12 +4,10 @@ import os
 import sys
 import threading
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
-
-from hitsieve.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -82,12 +80,3 @@ def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
         for source, target in moves:
             undoing.callback(undo, source, target)
             source.replace(target)
-
-
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Raise if an output is one of the inputs, under any name."""
-    existing = [output for output in outputs if output is not None and output.exists()]
-    for source in inputs:
-        for output in existing:
-            if source.exists() and output.samefile(source):
-                raise InputError(f"{output} is an input of this command: choose another name for the output")
