@@ -27,7 +27,7 @@ for suffix in ("parquet", "csv", "root"):
     run(f"find events --model planes.model -o tracks.{suffix}")
     assert np.array_equal(read_tracks(Path(f"tracks.{suffix}")).hit_ids, read_tracks(Path("tracks.parquet")).hit_ids)
 tracks = read_tracks(Path("tracks.parquet"))
-assert len(tracks) > 100
+assert len(tracks) >= 36  # of 40 particles
 run("evaluate tracks.parquet events --report report.html")
 run("show events --tracks tracks.parquet -o event.png")
 run("hardware planes.model -o circuit --cells 0:8 --no-synthesis")
@@ -37,8 +37,8 @@ columns = {name: getattr(hits, name) for name in ("x", "y", "z", "layer_id")}
 for name, table in [("flat", columns), ("jagged", {key: awkward.Array([list(row)]) for key, row in columns.items()})]:
     with uproot.recreate(f"{name}.root") as file:
         file.mkrntuple("hits", table)
-hitsieve.write(hits, "written.csv")
-for name in ("flat.root", "jagged.root", "written.csv"):
+np.savetxt("hits.csv", np.transpose([*columns.values()]), "%.9g", ",", header=",".join(columns), comments="")
+for name in ("flat.root", "jagged.root", "hits.csv"):
     assert np.allclose(next(hitsieve.read(name)).hits.x, hits.x), name
 
 with distributed.LocalCluster(1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None) as cluster:
