@@ -55,7 +55,7 @@ def show(
             raise InputError("a cover is drawn into a file: give an output")
         if event is not None:
             items = [_chosen(items, event, False, options)]
-        draw_cover(items, output, wedge=wedge or 0, size=size, method=method, options=options, overwrite=overwrite)
+        draw_cover(items, output, wedge=wedge or 0, size=size, method=method, options=options)
         return None
     figure = _event(items, event, tracks, options) if model is None else _array(items, event, model, options)
     if output is not None:
