@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import hitsieve
 from hitsieve import Event, Hits, InputError, Labels, Particles, read
 from hitsieve.data.event import PARTICLE_ZERO
-from hitsieve.io import ReadOptions
+from hitsieve.io import ReadOptions, read_tracks
 
 
 @pytest.mark.parametrize(
@@ -119,6 +119,7 @@ def test_a_layers_name_alone_gives_its_number(names):
 def test_layer_names_as_they_are_typed_and_stored(tmp_path, table):
     assert layers_of(["Plane 0", " plane_1", "PLANE-2", "Layer3", "L04"]) == [0, 1, 2, 3, 4]
     assert layers_of(["Barrel 2", "barrel_02", "BARREL2"]) == [6371967760002] * 3  # models store this number
+    assert layers_of(["\u00c4u\u00dfere 1"]) == layers_of(["A\u0308u\u00dfere 1"])
     assert layers_of(pa.array(["Plane 5"]).dictionary_encode()) == Hits([0], [0], [0], ["Plane 5"]).layer_id.tolist()
     table.assign(layer_id="Plane " + table.layer_id.astype(str), volume_id="Pixel").to_csv(tmp_path / "a.csv")
     assert next(read(tmp_path)).hits.layer_id.tolist() == table.layer_id.tolist()
@@ -130,6 +131,12 @@ def test_layer_names_as_they_are_typed_and_stored(tmp_path, table):
 def test_layer_names_that_cannot_be_told(other, cause):
     with pytest.raises(InputError, match=cause):
         layers_of(["Plane 1", other])
+
+
+def test_tracks_under_a_header_typed_as_words(tmp_path):
+    (tmp_path / "tracks.csv").write_text('Event Id,Hit Ids,Q Over Pt,Q Over Pt Err\n1,"[0, 1]",0.5,0.25\n')
+    columns = read_tracks(tmp_path / "tracks.csv").columns
+    assert {name: column.tolist() for name, column in columns.items()} == {"q_over_pt": [0.5], "q_over_pt_err": [0.25]}
 
 
 def test_an_rntuple_with_lists_of_records(tmp_path, table, particles, assert_hits):

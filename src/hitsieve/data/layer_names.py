@@ -1,6 +1,7 @@
 """Numbers for layers that have names. A number depends on the name alone, so it is the same in every file."""
 
 import re
+import unicodedata
 import zlib
 
 import numpy as np
@@ -21,7 +22,7 @@ def layer_ids(column: str, values: ArrayLike, length: int | None = None) -> Ids:
     if array.dtype.kind not in "UO" or array.ndim != 1:
         return ids(column, array, length)
     names, which = np.unique(array.astype(str), return_inverse=True)
-    numbers = [_number(column, name.strip().casefold()) for name in names.tolist()]
+    numbers = [_number(column, _folded(name)) for name in names.tolist()]
     first: dict[int, str] = {}
     for number, name in zip(numbers, names.tolist(), strict=True):
         if _word(first.setdefault(number, name)) != _word(name):
@@ -29,8 +30,12 @@ def layer_ids(column: str, values: ArrayLike, length: int | None = None) -> Ids:
     return ids(column, np.array(numbers, np.int64)[which], length)
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 def _word(name: str) -> str:
-    return re.sub(r"[\W\d_]", "", name.casefold())
+    return re.sub(r"[\W\d_]", "", _folded(name))
 
 
 def _number(column: str, name: str) -> int:

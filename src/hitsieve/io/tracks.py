@@ -52,10 +52,13 @@ def tracks_of(table: Table, default_event_id: int = 0) -> Tracks:
         if by_hit:
             return trackml.submitted_tracks(event_id, track_id, rows.ids("hit_id"))
         columns, recased = {}, known["hit_ids"] != known["hit_ids"].lower()
+        spelled = {name: name.lower() if recased else name for name in others}
+        if " " in known["hit_ids"]:  # a header typed as words
+            spelled = {name: "_".join(ours.split()) for name, ours in spelled.items()}
         for name in others:
-            is_fitted = name in ("chi2", "ndf") or f"{name}_err" in others
+            is_fitted = spelled[name] in ("chi2", "ndf") or f"{spelled[name]}_err" in spelled.values()
             with nullcontext() if is_fitted else suppress(InputError):  # another finder's text or lists
-                columns[name.lower() if recased else name] = _parameter(rows, name)
+                columns[spelled[name]] = _parameter(rows, name)
         columns.pop(_VERSION_COLUMN, None)
         return Tracks(event_id, track_id, *_hit_lists(rows.arrays["hit_ids"]), acts_tracks.in_our_terms(columns))
 
