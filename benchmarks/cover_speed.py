@@ -1,7 +1,7 @@
-"""Time the three covers on one core, with hits sorted already, against the authors' C program.
+"""Time the three covers on one core, with hits sorted already, against the published method, `superpatch`.
 
-That program is not at hand: its stated 94 us a wedge, on a machine like ours, is the baseline. The wedges are a wedge
-file's, repeated, or else simulated. Times are the CPU time of the best of several calls, and include making the strips.
+The wedges are a wedge file's, repeated, or else simulated. Times are the CPU time of the best of several calls, and
+include making the strips.
 """
 
 import argparse
@@ -16,10 +16,9 @@ from hitsieve.patches.cover import cover_wedges
 from hitsieve.patches.settings import PAPER_FIELD, Settings
 from hitsieve.patches.superpoints import Features
 
-AUTHORS_MICROSECONDS = 94
 WEDGES = 6400
 RUNS = {"exact": (WEDGES, 7), "superpatch": (WEDGES, 7), "fewest": (63, 2)}  # wedges, calls
-HEADER = ["method", "patches", "ppm lost", "us a wedge", "times as fast as the authors' C", "as superpatch"]
+HEADER = ["method", "patches", "ppm lost", "us a wedge", "times as fast as superpatch"]
 
 
 def repeated(path: Path) -> Features:
@@ -47,7 +46,7 @@ def main() -> None:
         results[method] = cover.counts.mean(), 1e6 * cover.loss().mean(), 1e6 * min(seconds) / wedges
     published = results["superpatch"][-1]
     rows = [
-        [name, f"{count:.2f}", f"{ppm:.1f}", f"{us:,.2f}", f"{AUTHORS_MICROSECONDS / us:.3g}", f"{published / us:.3g}"]
+        [name, f"{count:.2f}", f"{ppm:.1f}", f"{us:,.2f}", f"{published / us:.3g}"]
         for name, (count, ppm, us) in results.items()
     ]
     print(markdown_table(HEADER, rows))
