@@ -6,18 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.barrel_options import (
-    MARGIN_HELP,
-    Beam,
-    EveryLayer,
-    Field,
-    Material,
-    MaxZ0,
-    MinPt,
-    Resolution,
-    Size,
-    Wedges,
-)
+from hitsieve.cli import barrel_options as barrel
 from hitsieve.cli.options import Columns, Overwrite, Stats, Threads, Units, read_options
 
 
@@ -30,21 +19,21 @@ class Method(StrEnum):
 def cover(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Hits files, wedge files, or folders.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="PATCHES", help="A .parquet or .csv file.")],
-    size: Size = 16,
+    size: barrel.Size = 16,
     method: Annotated[
         Method, typer.Option(help="'exact' and the slow 'fewest' lose nothing; 'superpatch' is the published one.")
     ] = Method.exact,
-    wedges: Wedges = 128,
-    min_pt: MinPt = 10,
-    field: Field = None,
-    beam: Beam = None,
-    every_layer: EveryLayer = False,
-    max_z0: MaxZ0 = 150,
+    wedges: barrel.Wedges = 128,
+    min_pt: barrel.MinPt = 10,
+    field: barrel.Field = None,
+    beam: barrel.Beam = None,
+    every_layer: barrel.EveryLayer = False,
+    max_z0: barrel.MaxZ0 = 150,
     margin: Annotated[
-        float | None, typer.Option(metavar="SIGMAS", help=f"{MARGIN_HELP} Default: 4, and 0 for wedge files.")
+        float | None, typer.Option(metavar="SIGMAS", help=f"{barrel.MARGIN_HELP} Default: 4, and 0 for wedge files.")
     ] = None,
-    resolution: Resolution = 0.015,
-    material: Material = 0.04,
+    resolution: barrel.Resolution = 0.015,
+    material: barrel.Material = 0.04,
     threads: Threads = None,
     stats: Stats = None,
     column: Columns = None,

@@ -4,34 +4,23 @@ from typing import Annotated
 
 import typer
 
-from hitsieve.cli.barrel_options import (
-    MARGIN_HELP,
-    Beam,
-    EveryLayer,
-    Field,
-    Material,
-    MaxZ0,
-    MinPt,
-    Resolution,
-    Size,
-    Wedges,
-)
+from hitsieve.cli import barrel_options as barrel
 from hitsieve.cli.options import Columns, Files, Overwrite, Scheduler, Stats, Threads, TracksOutput, Units, read_options
 
 
 def trigger(
     files: Files,
     output: TracksOutput,
-    field: Field = None,
-    beam: Beam = None,
-    every_layer: EveryLayer = False,
-    min_pt: MinPt = 10,
-    wedges: Wedges = 128,
-    size: Size = 16,
-    max_z0: MaxZ0 = 200,
-    margin: Annotated[float, typer.Option(metavar="SIGMAS", help=MARGIN_HELP)] = 4,
-    resolution: Resolution = 0.015,
-    material: Material = 0.04,
+    field: barrel.Field = None,
+    beam: barrel.Beam = None,
+    every_layer: barrel.EveryLayer = False,
+    min_pt: barrel.MinPt = 10,
+    wedges: barrel.Wedges = 128,
+    size: barrel.Size = 16,
+    max_z0: barrel.MaxZ0 = 200,
+    margin: Annotated[float, typer.Option(metavar="SIGMAS", help=barrel.MARGIN_HELP)] = 4,
+    resolution: barrel.Resolution = 0.015,
+    material: barrel.Material = 0.04,
     threads: Threads = None,
     scheduler: Scheduler = None,
     stats: Stats = None,
