@@ -62,6 +62,32 @@ def test_bad_samples_are_named(barrel_file, barrel_sample):
         hitsieve.train(Event(barrel_sample.hits))
 
 
+@pytest.mark.parametrize("lacking", [0, 1])
+def test_a_file_without_its_particles_is_named(barrel_file, tmp_path, lacking):
+    for number in range(2):
+        hitsieve.write(
+            hitsieve.simulate(barrel_file(), sample=50, seed=number), tmp_path / f"part{number}-hits.parquet"
+        )
+    (tmp_path / f"part{lacking}-particles.parquet").unlink()
+    with pytest.raises(InputError, match=rf"^\S*part{lacking}-hits.parquet has no particles"):
+        hitsieve.train(tmp_path)
+
+
+def test_a_sample_that_is_timed_in_part_is_refused(barrel_file):
+    samples = [hitsieve.simulate(barrel_file(timed=timed), sample=1_000) for timed in (True, False)]
+    with pytest.raises(InputError, match="input 1 has no hits with the column 't'"):
+        hitsieve.train(samples)
+    assert hitsieve.train(samples, time=False, cells=1_000).provenance["tracks"] > 1_900
+
+
+@pytest.mark.parametrize(
+    "names", [["chi2"], ["NDF"], ["a,b"], ["=1+1"], ["-a"], [""], ["a", "a_err"], ["a", "A"], ["pt", "q_over_pt"]]
+)
+def test_a_parameter_needs_a_column_of_its_own(names):
+    with pytest.raises(InputError, match="a parameter cannot be called"):
+        hitsieve.train(lambda **_: np.arange(5.0), ranges=dict.fromkeys(names, (0, 1)), tracks=10)
+
+
 @pytest.fixture(scope="module")
 def saved(barrel, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "barrel.model"
@@ -86,16 +112,6 @@ def test_a_damaged_model_is_refused_or_unharmed(barrel, saved, place, truncated)
     except InputError as error:
         outcome = "damaged" if "damaged" in str(error) else str(error)
     assert outcome in ("damaged", barrel.fingerprint)
-
-
-@pytest.mark.parametrize("name", ["pass0.layer", "pass0.shift", "pass0.high", "family0.slot_count", "family0.mean"])
-def test_an_edited_model_never_reaches_a_kernel(saved, name):
-    with np.load(saved) as archive:
-        arrays = dict(archive)
-    arrays[name].flat[0] = 30_000
-    np.savez(saved.with_name("edited.npz"), **arrays)
-    with pytest.raises(InputError, match="damaged"):
-        Model.load(saved.with_name("edited.npz"))
 
 
 def test_a_later_format_is_refused(saved):

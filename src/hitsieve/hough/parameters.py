@@ -1,11 +1,30 @@
 """The track parameters that have a meaning to hitsieve, and the columns that follow from them."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
+
+from hitsieve.support.errors import InputError
 
 ORDER = ("phi", "q_over_pt", "q_over_p", "curvature", "eta", "z0", "d0", "x0", "y0", "tx", "ty", "t0", "delay")
 BENDING = ("q_over_pt", "q_over_p", "curvature")
 TIMING = ("t0", "delay")  # they move only times, and are fitted but not binned
 _STRAIGHT = 1e-9  # 1/GeV
+_OF_EVERY_TRACK = ("event_id", "track_id", "hit_ids", "chi2", "ndf")
+_DERIVED = {"q_over_pt": ("pt", "charge"), "q_over_p": ("p", "charge"), "delay": ("mass", "mass_err")}
+
+
+def require_column_names(parameters: Sequence[str]) -> None:
+    """Refuse a parameter whose name could not head a column of its own, in any format and any letter case."""
+    taken = {*_OF_EVERY_TRACK, *(column for name in parameters for column in _DERIVED.get(name, ()))}
+    for name in parameters:
+        if not (isinstance(name, str) and re.fullmatch(r"\w([\w .()/*^+-]*[\w)])?", name)):
+            raise InputError(f"a parameter cannot be called {name!r}: name it with letters, digits and underscores")
+        own = {name.lower(), f"{name.lower()}_err"}
+        if own & taken:
+            raise InputError(f"a parameter cannot be called {name!r}, as tracks have a column {min(own & taken)!r} too")
+        taken |= own
 
 
 def row_parameter(names: tuple[str, ...], symmetric: bool) -> int:

@@ -1,7 +1,7 @@
 """Events that are known by id and not read yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hitsieve.data import Event
@@ -77,4 +77,4 @@ def require_distinct_events(sources: Iterable[Source]) -> None:
 def events_of(sources: Iterable[Source]) -> Iterator[Event]:
     for source in sources:
         for pending in source:
-            yield pending.load()
+            yield replace(pending.load(), origin=pending.origin)

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hitsieve.data.units import LIGHT_SPEED
-from hitsieve.hough.training.pool import Pool
+from hitsieve.hough.training.pool import MOMENTUM_AND_VERTEX, Pool
 from hitsieve.support.errors import InputError
 
 Columns = dict[str, np.ndarray]
 BEAM_RADIUS = 1.0  # mm from the sample's beam line, within which a track is prompt
 _BEAM_D0 = 0.4  # mm: the same where there is no vertex, and d0 is extrapolated from the hits
-_MOMENTUM_AND_VERTEX = ("q", "px", "py", "pz", "vx", "vy", "vz")
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Kinematics:
 
 
 def has_vertices(pool: Pool) -> bool:
-    return all(name in pool.truth for name in _MOMENTUM_AND_VERTEX)
+    return all(name in pool.truth for name in MOMENTUM_AND_VERTEX)
 
 
 def three_hits(pool: Pool, along: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from hitsieve.hough.parameters import require_column_names
 from hitsieve.support.errors import InputError
 
 
@@ -37,6 +38,7 @@ class TrainOptions:
             raise InputError(f"{len(self.coordinates)} coordinates are named: a hit has one, two or three")
         if self.parameters is not None and not 1 <= len(self.parameters) <= 6:
             raise InputError(f"{len(self.parameters)} parameters are named: a track has at most six")
+        require_column_names(self.parameters or ())
         if (self.parameters or self.coordinates) and self.frame == "cylindrical":
             raise InputError("named parameters or coordinates are Cartesian: leave out frame='cylindrical'")
 

@@ -105,7 +105,7 @@ def _passes_of_extremes(
 
 @threadpool_limits.wrap(limits=1)  # the matrices are small, and idle BLAS threads spin on a shared machine
 def train(events: Iterable[Event], options: TrainOptions) -> Model:
-    pool = pool_events(events)
+    pool = pool_events(events, options)
     surfaces = survey(pool.hits, options.layers, shapes_matter=not options.coordinates)
     with np.errstate(all="ignore"):  # tracks with no direction or too few hits get NaN, and are dropped
         coordinates = _coordinates(pool, surfaces, options)
