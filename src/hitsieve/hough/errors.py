@@ -4,6 +4,8 @@ The filter did not use the track's chi2, which says how hard it scattered, nor w
 Uncertainties change smoothly from sector to sector, and that trend is carried on within each.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from hitsieve.hough.calling import inlined
@@ -26,7 +28,8 @@ def trend_of(fit: Fit, cylindrical: bool) -> np.ndarray:
     """Return [sector, along, parameter]: how the log of an uncertainty changes along each parameter."""
     log_errors, trend = np.full(fit.low.shape, np.nan), np.zeros((*fit.low.shape, len(fit.splits)))
     for sector in np.flatnonzero(fit.slot_count).tolist():
-        log_errors[sector] = np.log(_typical_errors(fit, sector, cylindrical))
+        with suppress(np.linalg.LinAlgError):  # the sector then has no trend
+            log_errors[sector] = np.log(_typical_errors(fit, sector, cylindrical))
     log_errors, middle = log_errors.reshape(*fit.splits, -1), ((fit.low + fit.high) / 2).reshape(*fit.splits, -1)
     for along in np.flatnonzero(fit.splits > 2):
         slope = np.gradient(log_errors, axis=along) / np.gradient(middle[..., along, None], axis=along)

@@ -17,6 +17,8 @@ from hitsieve.hough.layers import Coordinates, Layers
 from hitsieve.hough.sizes import NO_LIMITS, NO_SIZES, SizeFit
 from hitsieve.hough.stage import Stage
 
+DENSITY_BINS = 32
+
 
 @dataclass(frozen=True)
 class Family:
@@ -50,7 +52,7 @@ class Pass:
 class Model:
     coordinates: Coordinates
     layers: Layers
-    density: np.ndarray  # of the sample's hits, from which `tune` lays out new cells
+    density: np.ndarray  # [layer, DENSITY_BINS] of the sample's hits, from which `tune` lays out new cells
     families: tuple[Family, ...]
     passes: tuple[Pass, ...]
     provenance: dict[str, Any]  # how it was made, and `warnings` about its sample

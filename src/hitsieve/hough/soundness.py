@@ -10,7 +10,7 @@ from hitsieve.hough.fit import COVERAGE_BINS, FIRST_LANE, MAX_PARAMETERS, MAX_PO
 from hitsieve.hough.image import layout_of
 from hitsieve.hough.lanes import LANES
 from hitsieve.hough.layers import Layers, T, U, V
-from hitsieve.hough.model import Model
+from hitsieve.hough.model import DENSITY_BINS, Model
 from hitsieve.support.errors import InputError
 
 _MAX_IMAGE_BYTES, _MAX_TURNS = 2**31, 64 * TURN_STEP
@@ -45,6 +45,8 @@ def _check_layers(layers: Layers, dimensions: int) -> None:
     _require_arrays(layers, layout)
     _require(_within(layers.key_layer, 0, count).all() and 0 < count < 2**15, "layer numbers")
     _require(layers.dimensions == dimensions and 1 + layers.cylindrical <= dimensions <= 3, "coordinates")
+    _require(keys > 0 and type(layers.cylindrical) is bool and type(layers.dimensions) is int, "layers")
+    _require(layers.low <= layers.high, "extents")
     _require(layers.accepted_low < layers.accepted_high, "extents")
 
 
@@ -74,6 +76,16 @@ def _check_fit(fit: Fit, layers: Layers, parameters: int) -> None:
     _require(
         _within(fit.slot_count, 0, slots + 1).all() and _within(fit.slot_layer, 0, len(layers.middle)).all(), "slots"
     )
+    _require(type(fit.dimensions) is int and type(fit.tails) is float and 1 < fit.tails < np.inf, "tails")
+    _require((fit.scale > 0).all() and (np.diff(fit.edges) >= 0).all() and (np.ptp(fit.edges, 1) > 0).all(), "sectors")
+    for parameter in np.flatnonzero(fit.splits > 1):
+        place, edges = np.unravel_index(np.arange(sectors), fit.splits)[parameter], fit.edges[parameter]
+        low, high = fit.low[:, parameter], fit.high[:, parameter]
+        _require((low == edges[place]) & (high == edges[place + 1]) & (low < high), "sectors")
+    _require(slots >= 3 and slopes > 0 and not fit.powers[0].any(), "terms")
+    for covariance, used in zip(fit.covariance, FIRST_LANE + fit.slot_count * fit.dimensions, strict=True):
+        own = covariance[FIRST_LANE:used, FIRST_LANE:used].astype(np.float64)
+        _require((own.diagonal() > 0).all() and np.linalg.slogdet(own).sign != 0, "covariance")
     expected = np.full(fit.layer_slot.shape, -1)
     sector, slot = np.nonzero(np.arange(slots) < fit.slot_count[:, None])
     expected[sector, fit.slot_layer[sector, slot]] = slot
@@ -96,6 +108,7 @@ def _check_cells(cells: Cells, fit: Fit) -> None:
         "chunks": ("i8", len(cells.chunks)),
     }
     _require_arrays(cells, layout)
+    _require(type(cells.turns) is int and cells.turns > 0, "turns")
     if cell_count(cells) > MAX_CELLS:
         raise InputError(f"a pass has {cell_count(cells):,} cells, and the limit is {MAX_CELLS:,}")
     _require(_within(cells.sector, 0, sectors).all() and _within(cells.layer, 0, layers).all(), "cells")
@@ -104,7 +117,7 @@ def _check_cells(cells: Cells, fit: Fit) -> None:
         _within(cells.voter_count, 3, MAX_VOTERS + 1) & _within(cells.voter_count - cells.threshold, 0, MAX_MISSES + 1),
         "thresholds",
     )
-    _require(_within(cells.bins, 1, 2**15).all() and (cells.scale > 0).all(), "bins")
+    _require(_within(cells.bins, 1, 2**15).all() and (cells.scale > 0).all() and (cells.half_width > 0).all(), "bins")
     _require(_within(cells.low, 0, cells.bins[cells.layer]) & _within(cells.high, 0, cells.bins[cells.layer]), "limits")
     _require(cells.first_row[0] == 0 and (np.diff(cells.first_row) > 0).all(), "rows")
     _require(cells.chunks[0] == 0 and cells.chunks[-1] == count > 0 and (np.diff(cells.chunks) > 0).all(), "chunks")
@@ -118,17 +131,37 @@ def _check_cells(cells: Cells, fit: Fit) -> None:
         _require(cells.turns <= _MAX_TURNS and layout_of(cells).start[-1] < _MAX_IMAGE_BYTES, "bins")
 
 
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**62
+
+
+def _check_header(model: Model) -> None:
+    made, families = model.provenance, model.families
+    _require(len(model.passes) > 0 and type(made["warnings"]) is list and type(made["options"]) is dict, "header")
+    names = [name for each in families for name in (each.name, *each.parameters, *each.fixed)]
+    texts = *model.coordinates.names, *names, *(each.name for each in model.passes), *made["warnings"]
+    _require([type(text) is str for text in texts], "names")
+    numbers = [value for each in families for value in each.fixed.values()]
+    _require([*map(_is_number, (*numbers, made["hits"], made.get("odds", 0))), made["hits"] > 0], "header")
+    for each in model.passes:
+        _require(type(each.family) is int and 0 <= each.family < len(families), "passes")
+        same = [type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)]
+        _require([*same, *map(_is_number, each.cuts)], "cuts")
+
+
 def require_sound(model: Model) -> None:
+    _check_header(model)
+    _require_arrays(model, {"density": ("f8", len(model.layers.middle), DENSITY_BINS)})
     _check_layers(model.layers, len(model.coordinates.names))
     for family in model.families:
         _check_fit(family.fit, model.layers, len(family.parameters))
-        _require_arrays(family, {"spread": ("f4", *family.fit.low.shape, family.spread.shape[-1])})
+        shape = *family.fit.low.shape, family.spread.shape[-1]
+        _require_arrays(family, {"spread": ("f4", *shape), "tracks": ("i8", len(family.fit.low))})
         if model.coordinates.sized:
             shape = *family.fit.slot_layer.shape, 2
             _require_arrays(family.sizes, {"mean": ("f4", *shape, family.fit.slope.shape[1]), "sigma": ("f4", *shape)})
-    _require(len(model.passes) > 0 and isinstance(model.provenance["warnings"], list), "header")
     for each in model.passes:
         _check_cells(each.cells, model.families[each.family].fit)
+        _require(each.size_limits.ndim == 4 and each.size_limits.dtype == "u1", "size_limits")
         if len(each.size_limits):
             _require_arrays(each, {"size_limits": ("u1", len(each.cells.sector), MAX_VOTERS, 2, 2)})
-        _require([type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)], "cuts")

@@ -11,12 +11,12 @@ import numpy as np
 from hitsieve.hough.cells import MAX_MISSES, MAX_VOTERS, TURN_STEP
 from hitsieve.hough.fit import COVERAGE_BINS, FIRST_LANE, Fit, derivatives, evaluate
 from hitsieve.hough.layers import DEPTH, Layers, T, U, V
+from hitsieve.hough.model import DENSITY_BINS
 from hitsieve.hough.training.acceptance import coverage_bin
 
 _CHOICES = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128, 192, 256])
 _MAX_ROWS = 32
 _SCATTERED, _MAX_STEPS = 400, 30  # in the search for bins
-_DENSITY_BINS = 32
 _SURE = 0.9  # the chance of a hit above which a layer votes by right
 _EVER = 0.1  # the fraction of tracks that must exist at a layer for it to count at all
 _FEW_VOTERS = 6  # up to which less certain layers vote too
@@ -58,11 +58,11 @@ def hit_density(layers: Layers, points: np.ndarray, layer_of_hit: np.ndarray) ->
     """Return [layer, bin]: the share of the hits in a unit of each coordinate, along v or a lone u."""
     axis, kept = min(layers.dimensions - 1, V), layer_of_hit >= 0
     layer, extent = layer_of_hit[kept].astype(np.int64), (layers.high - layers.low)[:, : layers.dimensions] + 1e-9
-    place = (points[kept, axis] - layers.low[layer, axis]) / extent[layer, axis] * _DENSITY_BINS
-    index = layer * _DENSITY_BINS + place.astype(np.int64).clip(0, _DENSITY_BINS - 1)
-    counts = np.bincount(index, minlength=len(extent) * _DENSITY_BINS).reshape(-1, _DENSITY_BINS)
+    place = (points[kept, axis] - layers.low[layer, axis]) / extent[layer, axis] * DENSITY_BINS
+    index = layer * DENSITY_BINS + place.astype(np.int64).clip(0, DENSITY_BINS - 1)
+    counts = np.bincount(index, minlength=len(extent) * DENSITY_BINS).reshape(-1, DENSITY_BINS)
     counts = counts + 0.2 * counts.mean(1, keepdims=True)
-    return counts / counts.sum() * _DENSITY_BINS / extent.prod(1)[:, None]
+    return counts / counts.sum() * DENSITY_BINS / extent.prod(1)[:, None]
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,8 @@ class Sector:
         """Return [..., slot]: the hits expected by chance in windows [..., slot, coordinate]."""
         axis, layer = min(self.layers.dimensions - 1, V), self.slot_layer
         extent = (self.layers.high - self.layers.low)[layer, : self.layers.dimensions] + 1e-9
-        along = (place[..., axis] - self.layers.low[layer, axis]) / extent[:, axis] * _DENSITY_BINS
-        density = self.density[layer, along.clip(0, _DENSITY_BINS - 1).astype(int)]
+        along = (place[..., axis] - self.layers.low[layer, axis]) / extent[:, axis] * DENSITY_BINS
+        density = self.density[layer, along.clip(0, DENSITY_BINS - 1).astype(int)]
         return self.recipe.hits * density * np.minimum(2 * half, extent).prod(-1)
 
     def confirming(self, place: np.ndarray, half: np.ndarray, scatter: np.ndarray) -> np.ndarray:
