@@ -16,7 +16,6 @@ from time import perf_counter
 import numpy as np
 
 import hitsieve
-from hitsieve.batch.mapping import usable_cores
 from hitsieve.data import Hits, Tracks
 from hitsieve.hough import reference
 from hitsieve.hough.cells import quantise
@@ -28,6 +27,7 @@ from hitsieve.hough.sorting import build_grid
 from hitsieve.hough.votes import fast_vote, fired_cells
 from hitsieve.presets import load_model
 from hitsieve.support.errors import InputError
+from hitsieve.support.threads import usable_cores
 
 TARGET_MS = 1.0  # on an H100, for the default detector and pile-up
 REFERENCE_CELLS = 500_000  # in all passes together: the reference compares each with every hit

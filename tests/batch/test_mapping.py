@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from hitsieve.api.run import run_finder
-from hitsieve.batch import ordered_map, usable_cores
+from hitsieve.batch import ordered_map
 from hitsieve.io import read_tracks
 from hitsieve.support.errors import UnfitMachineError
+from hitsieve.support.threads import usable_cores
 
 
 @pytest.mark.parametrize(("threads", "source"), [(1, ""), (4, ""), (4, "event12-hits.parquet")])

@@ -85,7 +85,7 @@ def _fingerprint(items: list[Any], options: ReadOptions) -> str:
                 except InputError as error:
                     digest.update(str(error).encode())
                     continue
-                digest.update(repr(hits).encode())
+                digest.update(repr((hits, hits.field)).encode())
                 columns = (hits.x, hits.y, hits.z, hits.t, hits.layer_id, hits.volume_id, hits.hit_id)
                 for column in (*columns, *hits.extras.values()):
                     digest.update(b"" if column is None else column.data)

@@ -6,18 +6,11 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from hitsieve.support.errors import InputError
-from hitsieve.support.threads import DaemonPool
+from hitsieve.support.threads import DaemonPool, usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _AHEAD_PER_THREAD = 2
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, or its container's CPU quota if that is less."""
-    from loky import cpu_count
-
-    return cpu_count()
 
 
 def thread_count(threads: int | None) -> int:

@@ -4,7 +4,6 @@ Verilator writes code for every instance, which for thousands of cells takes the
 one block, and a harness chains as many copies as the array has.
 """
 
-import os
 import shutil
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from hitsieve.circuit.programs import run_program
 from hitsieve.circuit.shape import Shape
 from hitsieve.circuit.vectors import Trace, Vectors
 from hitsieve.circuit.verilog import BLOCK_SOURCES, filled
+from hitsieve.support.threads import usable_cores
 
 _WORD_BYTES = 16  # hold the widest line of limits
 _REMEDY = "verify with --simulator builtin"
@@ -43,7 +43,7 @@ class Simulator:
             shutil.copy(folder / name, scratch)
         (scratch / "harness.cpp").write_text(_harness(shape))
         (scratch / "limits.bin").write_bytes(b"".join(w.to_bytes(_WORD_BYTES, "little") for w in read_image(folder)))
-        line = ["verilator", "--cc", "--exe", "--build", "-j", str(min(os.cpu_count() or 1, 4)), "-o", "harness"]
+        line = ["verilator", "--cc", "--exe", "--build", "-j", str(min(usable_cores(), 4)), "-o", "harness"]
         line += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_SLOW=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=1", "-Wno-fatal"]
         run_program([*line, "--top-module", "hitsieve_block", *BLOCK_SOURCES, "harness.cpp"], scratch, _REMEDY)
 

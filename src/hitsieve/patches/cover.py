@@ -1,7 +1,6 @@
 """Covers of a field of lines by patches of N features a layer. Nothing here knows any physics."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -18,6 +17,7 @@ from hitsieve.patches.lines import Field, Lines
 from hitsieve.patches.superpatch import cover_by_superpatches, with_fake_ends
 from hitsieve.patches.superpoints import Features, Strips, make_strips
 from hitsieve.support.errors import InputError
+from hitsieve.support.threads import DaemonPool
 
 METHODS = ("exact", "fewest", "superpatch")
 MAX_PATCHES = 5_000_000  # in one call: two thousand events at pile-up 200
@@ -157,7 +157,7 @@ def cover_wedges(
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     if threads <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
+    with DaemonPool(threads) as pool:
         return list(pool.map(function, items))
 
 

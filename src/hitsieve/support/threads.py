@@ -15,6 +15,13 @@ Result = TypeVar("Result")
 _GRACE_SECONDS = 0.5  # for busy threads, so that short work is not cut off while it writes a file
 
 
+def usable_cores() -> int:
+    """The cores that this process may run on, or its container's CPU quota if that is less."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
 class DaemonPool(Executor):
     """A pool of threads that are abandoned if they stay busy after it is shut down."""
 
