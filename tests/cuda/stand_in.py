@@ -98,7 +98,8 @@ def install(patch):
         "MAX_BLOCKS": 2,
         "launch": _launch,
         "is_available": lambda: True,
-        "new_stream": lambda: SimpleNamespace(synchronize=lambda: None),
+        "new_stream": object,
+        "wait_for": lambda stream: None,
         "mark": lambda stream: perf_counter(),
         "seconds_between": lambda earlier, later: later - earlier,
     }

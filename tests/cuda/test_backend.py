@@ -108,7 +108,7 @@ def test_too_dense_an_event_costs_only_itself(barrel, backend, monkeypatch, asse
     model, events = barrel
     finder = HoughFinder(model, "cuda")
     finder(events[0])
-    monkeypatch.setattr(backend, "effort_allowed", lambda hits: 100_000)
+    monkeypatch.setattr("hitsieve.hough.finder.effort_allowed", lambda hits: 20_000_000)
     dense = hitsieve.simulate("pixel-barrel", events=1, pileup=200)[0].hits
     before, refused, after = _all_at_once(backend, finder, [events[0], dense, events[1]])
     with pytest.raises(InputError, match="too dense"):

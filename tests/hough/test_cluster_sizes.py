@@ -66,6 +66,18 @@ def test_sizes_save_work_and_fakes_and_lose_no_tracks(model, event):
     assert better["all"] >= worse["all"] - 0.005 > 0.9
 
 
+@pytest.mark.parametrize(
+    "miscount",
+    [lambda u, v: (v, u), lambda u, v: (u * v, u * v), lambda u, v: (50 * u, 50 * v), lambda u, v: (u, v + 3)],
+)
+def test_sizes_that_are_counted_otherwise_are_left_out(model, event, miscount):
+    finder, (u, v) = HoughFinder(model), miscount(event.hits.extras["cluster_u"], event.hits.extras["cluster_v"])
+    found = finder(with_sizes(event.hits, cluster_u=u, cluster_v=v))
+    assert found.counts["ignored_cluster_sizes"] > 40_000
+    assert "ignored_cluster_sizes" not in finder(event.hits).counts
+    assert found.tracks.to_arrow() == finder(with_sizes(event.hits)).tracks.to_arrow()
+
+
 def test_a_size_of_zero_is_unknown(model, event):
     finder, zeros = HoughFinder(model), np.zeros(len(event.hits))
     unknown, absent = with_sizes(event.hits, cluster_u=zeros, cluster_v=zeros), with_sizes(event.hits)

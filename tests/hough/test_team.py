@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hitsieve.hough.atomics import atomic_add, atomic_read
 from hitsieve.hough.calling import called
 from hitsieve.hough.team import MAX_SIZE, _helpers, share, team_of
 
@@ -34,6 +35,47 @@ def times_done(pieces, threads):
 @given(st.lists(st.integers(0, 3000), min_size=1, max_size=30), st.sampled_from([1, 2, 5, 100]))
 def test_every_piece_is_done_once(pieces, threads):
     assert times_done(pieces, threads) == (np.arange(max(pieces)) < np.array(pieces)[:, None]).tolist()
+
+
+@called
+def meet(piece, member, arrived):
+    atomic_add(arrived, 0, 1)
+    for _ in range(10**10):
+        if atomic_read(arrived, 0) == 2:
+            arrived[1 + piece] = 1 + member
+            return
+
+
+@called
+def fail_at(piece, member, failing):
+    if piece == failing:
+        raise IndexError
+
+
+@numba.njit(nogil=True)
+def run_meeting(team, arrived):
+    share(team, meet, 2, (arrived,))
+
+
+@numba.njit(nogil=True)
+def run_failing(team, failing):
+    share(team, fail_at, 100, (failing,))
+
+
+def test_two_threads_work_at_the_same_time():
+    arrived = np.zeros(3, np.int64)
+    with team_of(2) as team:
+        run_meeting(team, arrived)
+    assert sorted(arrived[1:]) == [1, 2]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("failing", [0, 99])
+def test_an_exception_in_any_thread_is_raised(threads, failing):
+    with team_of(threads) as team:
+        with pytest.raises(RuntimeError, match="raised an exception"):
+            run_failing(team, failing)
+        run_failing(team, -1)
 
 
 def test_work_does_not_wait_for_a_helper_that_is_busy_elsewhere():

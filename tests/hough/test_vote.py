@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import hitsieve
@@ -61,8 +61,13 @@ def test_any_limits_fire_the_same_cells(small, barrel_event, seed, widest, misse
     high[..., 0] = random.integers(0, widest, high.shape[:2])
     shift = random.integers(0, cells.turns, cells.shift.shape, np.int16)
     cells = cells._replace(high=high, shift=shift, threshold=(cells.voter_count - misses).astype(np.int8))
-    hits = barrel_event.hits.take(random.random(len(barrel_event.hits)) < 0.05)
-    np.testing.assert_array_equal(*fired_both_ways(small, cells, hits))
+    for fraction in (0.05, 0.3, 1):  # the fewest hits that fire some
+        hits = barrel_event.hits.take(random.random(len(barrel_event.hits)) < fraction)
+        fast, literal = fired_both_ways(small, cells, hits)
+        np.testing.assert_array_equal(fast, literal)
+        if literal.shape[1]:
+            break
+    assume(literal.shape[1])
 
 
 @given(st.floats(-np.pi + 1e-6, np.pi), st.floats(1e-3, 1e4))
@@ -72,8 +77,8 @@ def test_azimuth_is_finer_than_single_precision(phi, radius):
 
 @pytest.fixture(scope="module")
 def timed(barrel_file):
-    detector = barrel_file(timed=True, tracks=40, noise=300)
-    model = hitsieve.train(hitsieve.simulate(detector, sample=12_000), cells=30_000)
+    detector = barrel_file(timed=True, tracks=400, noise=0)
+    model = hitsieve.train(hitsieve.simulate(detector, sample=12_000), cells=10_000)
     return model, hitsieve.simulate(detector, events=1)
 
 
@@ -85,8 +90,11 @@ def test_any_limits_in_v_and_time_fire_the_same_cells(timed, seed, unused):
     low[..., V] = random.integers(0, bins[..., V] - V_SPAN + 1)
     high[..., V] = random.integers(low[..., V] + V_SPAN - 1, bins[..., V])
     low[..., T], high[..., T] = np.sort(random.integers(unused, 16, (2, *bins.shape[:2])).clip(0, bins[..., T] - 1), 0)
+    high[..., U] = 100
     cells = cells._replace(low=low, high=high, threshold=(cells.voter_count - 3).astype(np.int8))
-    np.testing.assert_array_equal(*fired_both_ways(model, cells, event.hits))
+    fast, literal = fired_both_ways(model, cells, event.hits)
+    np.testing.assert_array_equal(fast, literal)
+    assume(literal.shape[1])  # only examples with fired cells count
 
 
 @given(seed=st.integers(0, 2**32), reach=st.sampled_from([(0.01, 5.0), (0.3, 100.0), (3.0, 2000.0)]))
@@ -95,10 +103,10 @@ def test_a_window_holds_just_the_hits_within_it(barrel, barrel_event, seed, reac
     random, found = np.random.default_rng(seed), np.empty(len(grid.row) + 1, np.uint32)
     layer, u, v = random.integers(8), random.choice([-3.14, 3.13, random.uniform(-3, 3)]), random.normal(0, 100)
     inside = (abs(wrapped(grid.points[:, U] - u)) <= reach[0]) & (abs(grid.points[:, V] - v) <= reach[1])
-    count = collected(grid, layer, (u, v, 0.0), (*reach, ANY_TIME), found)
+    count = collected(grid, layer, (u, v, 0.0), (*reach, ANY_TIME), found, np.zeros(1, int))
     assert sorted(found[:count]) == np.flatnonzero(inside & (grid.layer == layer)).tolist()
 
 
 @numba.njit
-def collected(grid, layer, centre, reach, found):
-    return collect(grid, layer, centre, reach, found)
+def collected(grid, layer, centre, reach, found, budget):
+    return collect(grid, layer, centre, reach, found, budget)

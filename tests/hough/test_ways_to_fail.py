@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import hitsieve
 from hitsieve import Hits, InputError
 from hitsieve.hough.finder import HoughFinder
+from hitsieve.hough.seed_tables import Tables
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +90,28 @@ def test_a_million_hits_in_one_spot_are_refused(finder, helix, as_hits, blur):
     z = track.z[rows] + blur * np.random.default_rng(0).normal(size=len(rows))
     with pytest.raises(InputError, match=r"one spot|too dense"):
         finder(Hits(track.x[rows], track.y[rows], z, track.layer_id[rows], volume_id=track.volume_id[rows]))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_repeated_hits_are_refused_and_spoil_no_later_event(finder, barrel_event, monkeypatch, threads):
+    hits, expected = barrel_event.hits, finder(barrel_event.hits)
+    monkeypatch.setattr("hitsieve.hough.finder.effort_allowed", lambda hits: 10 * expected.counts["effort"])
+    rows = np.flatnonzero(np.isin(barrel_event.labels.particle_id, np.arange(1, 7))).repeat(300)
+    with pytest.raises(InputError, match="too dense"):
+        finder(
+            Hits(hits.x[rows], hits.y[rows], hits.z[rows], hits.layer_id[rows], volume_id=hits.volume_id[rows]), threads
+        )
+    again = finder(hits, threads)
+    assert len(expected.tracks) > 250
+    assert (again.tracks.to_arrow(), again.counts) == (expected.tracks.to_arrow(), expected.counts)
+
+
+def test_scarce_memory_changes_no_track(barrel, finder, barrel_event, monkeypatch):
+    expected, sized_for = finder(barrel_event.hits).tracks, Tables.sized_for
+    monkeypatch.setattr("hitsieve.hough.backend._FIRST_ROOM", 2)
+    monkeypatch.setattr(Tables, "sized_for", lambda fit, cells: sized_for(fit, cells, most_bytes=100_000))
+    assert len(expected) > 250
+    assert HoughFinder(barrel)(barrel_event.hits, 2).tracks.to_arrow() == expected.to_arrow()
 
 
 def test_tracks_that_cannot_reach_the_outer_layers_give_no_nan(barrel_file):

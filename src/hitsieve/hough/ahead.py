@@ -77,11 +77,11 @@ def fetch_sector(fit: Fit, grid: Grid, sector: int, claimed: np.ndarray, fetched
 @inlined
 def fetch_slice(stage: Stage, slice_: int, voters: int, seeding: Seeding) -> None:
     """Fetch a slice's limits, and the table of the first pair among `voters`."""
-    cells, entry = stage.cells, entry_of(seeding, slice_, (lowest_bit(voters), lowest_bit(voters & voters - 1)))
+    cells, entry = stage.cells, entry_of(stage.cells, slice_, (lowest_bit(voters), lowest_bit(voters & voters - 1)))
     fetch_item(cells.low, slice_)
     fetch_item(cells.high, slice_)
     fetch_item(cells.layer, slice_)
     fetch(cells.shift, cells.first_row[slice_], cells.first_row[slice_ + 1])
-    fetch_item(seeding.tags, entry)
-    fetch(seeding.heads, entry, entry + 1)
-    fetch(seeding.tables, entry, entry + 1)
+    fetch_item(seeding.kept.tags, entry)
+    fetch(seeding.kept.heads, entry, entry + 1)
+    fetch(seeding.kept.tables, entry, entry + 1)

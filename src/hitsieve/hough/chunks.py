@@ -15,9 +15,9 @@ from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.image import Layout
-from hitsieve.hough.memory import BUDGET, CANDIDATES, LISTS, RECENT, Memory
+from hitsieve.hough.memory import CANDIDATES, LISTS, RECENT, SPENT, Memory
 from hitsieve.hough.pinning import Pinned, item_of
-from hitsieve.hough.seed_tables import Seeding
+from hitsieve.hough.seed_tables import Seeding, Tables
 from hitsieve.hough.sieve import Candidates, sieve
 from hitsieve.hough.stage import Stage
 from hitsieve.hough.team import Team, share
@@ -25,7 +25,7 @@ from hitsieve.hough.vote_symmetric import Lines, vote
 from hitsieve.hough.votes import Ballot
 
 # A chunk's tally goes on after the sieve's counts, with times in ticks. It fills two cache lines.
-FIRED, VOTING, WORKING, STOPPED = range(BUDGET + 1, BUDGET + 5)
+FIRED, VOTING, WORKING = range(SPENT + 1, SPENT + 4)
 TALLY_WORDS = 16
 _CELLS_AHEAD = 16  # fired cells that are sieved while the next as many are fetched
 
@@ -34,6 +34,7 @@ class Desk(NamedTuple):
     """One thread's working memory. No hit is claimed between chunks."""
 
     state: Filter
+    seeding: Seeding
     track: Track
     found: np.ndarray
     sizes: np.ndarray
@@ -43,9 +44,10 @@ class Desk(NamedTuple):
     fetched: Fetched
 
     @classmethod
-    def sized_for(cls, stage: Stage, layout: Layout, hits: int) -> "Desk":
+    def sized_for(cls, stage: Stage, layout: Layout, tables: Tables, hits: int) -> "Desk":
         return cls(
             Filter.sized_for(stage.fit),
+            Seeding.sized_for(stage.fit, tables),
             Track.sized_for(stage.fit),
             found=np.empty((LISTS, hits + 1), np.uint32),
             sizes=aligned(LISTS, np.int64),
@@ -144,22 +146,27 @@ def _rows(candidates: Candidates, first: int, stop: int) -> Candidates:
 
 
 @called
-def _chunk(chunk: int, member: int, stage: Stage, grid: Grid, ballot: Ballot, scratch: tuple, results: tuple) -> None:
-    desk, seeding = item_of(scratch[0], member), item_of(scratch[1], chunk)
-    candidates, tallies = results
+def _chunk(
+    chunk: int, member: int, stage: Stage, grid: Grid, ballot: Ballot, desks: Pinned[Desk], allowed: int, results: tuple
+) -> None:
+    desk, (candidates, tallies) = item_of(desks, member), results
     for other in range(len(tallies)):
-        if tallies[other, STOPPED]:
-            return
+        allowed -= tallies[other, SPENT]
+    if allowed < 0:
+        return
     tally, room, began = tallies[chunk], len(candidates.score) // len(tallies), _ticks()
-    own = by_address(_rows(candidates, chunk * room, (chunk + 1) * room))
+    own, desk.track.budget[0] = by_address(_rows(candidates, chunk * room, (chunk + 1) * room)), allowed
     for place in range(RECENT):
         desk.followed[place] = 0
-    memory = Memory(desk.state, seeding, desk.track, desk.found, desk.sizes, desk.claimed, desk.followed, tally)
-    tally[STOPPED] = not _work_through(stage, grid, ballot, chunk, by_address(desk), by_address(memory), own)
-    for row in range(tally[CANDIDATES]):
+    memory = Memory(desk.state, desk.seeding, desk.track, desk.found, desk.sizes, desk.claimed, desk.followed, tally)
+    _work_through(stage, grid, ballot, chunk, by_address(desk), by_address(memory), own)
+    if tally[CANDIDATES] >= room:
+        for hit in range(len(grid.points)):
+            desk.claimed[hit] = False
+    for row in range(tally[CANDIDATES] if tally[CANDIDATES] < room else 0):
         for hit in own.hits[row, : own.hit_count[row]]:
             desk.claimed[hit] = False
-    tally[WORKING] = _ticks() - began
+    tally[SPENT], tally[WORKING] = allowed - desk.track.budget[0], _ticks() - began
 
 
 @entry
@@ -169,20 +176,17 @@ def sieve_chunks(
     grid: Grid,
     ballot: Ballot,
     desks: Pinned[Desk],
-    seedings: Pinned[Seeding],
-    effort: int,
+    allowed: int,
     candidates: Candidates,
     tallies: np.ndarray,
 ) -> None:
-    """Fill each chunk's equal share of `candidates`, and its tally. If one has to stop, no further one starts.
+    """Fill each chunk's equal share of `candidates`, and its tally. Stop once they have spent more than is `allowed`.
 
-    There is one stage, a desk for each member, and seed tables for each chunk. The last tally is the sum of the others.
+    There is one stage, and a desk for each member. The last tally is the sum of the others.
     """
     chunks = len(tallies) - 1
-    for chunk in range(chunks):
-        tallies[chunk, BUDGET] = effort
     event = by_address(item_of(stages, 0)), by_address(grid), by_address(ballot)
-    share(team, _chunk, chunks, (*event, (desks, seedings), (candidates, tallies[:chunks])))
+    share(team, _chunk, chunks, (*event, desks, allowed, (candidates, tallies[:chunks])))
     for chunk in range(chunks):
         for word in range(TALLY_WORDS):
             tallies[chunks, word] += tallies[chunk, word]

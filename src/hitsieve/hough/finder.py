@@ -10,10 +10,12 @@ from hitsieve.data import Found, Hits
 from hitsieve.hough.admission import admit
 from hitsieve.hough.backend import CpuPass, Sieved
 from hitsieve.hough.cuda import require_gpu
+from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.measuring import Measured, measure
 from hitsieve.hough.model import Model
 from hitsieve.hough.resolve import withdraw
 from hitsieve.hough.results import Chosen, Reporter
+from hitsieve.hough.size_check import sizes_disagree
 from hitsieve.hough.sorting import build_grid
 from hitsieve.hough.team import ALONE, Team, load_helpers, team_of
 from hitsieve.support.errors import InputError
@@ -52,11 +54,21 @@ class HoughFinder:
         return Reporter(self.model)
 
     def run(self, measured: Measured, watch: Stopwatch, team: Team = ALONE) -> Iterator[tuple[np.ndarray, Sieved]]:
-        """Run each pass on the hits that the earlier ones left. Yield its hits' rows in the event, and its result."""
+        """Run each pass on the hits that the earlier ones left. Yield its hits' rows in the event, and its result.
+
+        If the first shows that the cluster sizes are unlike the sample's, all passes go without them.
+        """
+        model, allowed = self.model, effort_allowed(self.model.provenance["hits"])
         for sieve in self.passes:
-            grid = build_grid(self.model.layers, measured, team)
+            grid = build_grid(model.layers, measured, team)
             watch.lap("sort")
-            sieved = sieve(grid, team, watch)
+            sieved = sieve(grid, team, watch, allowed)
+            if sieve is self.passes[0] and sizes_disagree(model.families[model.passes[0].family], grid, sieved):
+                measured, grid = measured._replace(sizes=measured.sizes[:0]), grid._replace(sizes=grid.sizes[:0])
+                allowed -= sieved.counts["effort"]
+                sieved = sieve(grid, team, watch, allowed)
+                sieved.counts["ignored_cluster_sizes"] = len(grid.points)
+            allowed -= sieved.counts["effort"]
             if sieve is not self.passes[-1]:
                 withdraw(sieved.candidates, sieved.accepted, grid.row, measured)
             yield grid.row, sieved

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.hough import effort
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import bin_of
 from hitsieve.hough.fetching import aligned
@@ -26,7 +27,7 @@ from hitsieve.hough.fit import COVERAGE_BINS, MAX_PARAMETERS, PRIOR_BINS, Fit
 from hitsieve.hough.grid import ANY_TIME, Grid, collect, density_near
 from hitsieve.hough.lanes import lowest_bit
 from hitsieve.hough.layers import TURN, Layers, T, U, V, window, wrapped
-from hitsieve.hough.sizes import size_odds
+from hitsieve.hough.sizes import ALL_ASTRAY, size_odds
 from hitsieve.hough.stage import Stage
 
 HITS_PER_LAYER = 4  # where the corners of four modules overlap
@@ -48,12 +49,13 @@ class Track(NamedTuple):
     prior: np.ndarray  # the widths of the Gaussian prior about them
     log_hole: np.ndarray  # [slot]
     crowding: np.ndarray  # [slot]: the squared mean density of hits
+    budget: np.ndarray  # [1]: the effort that is left to its thread
 
     @classmethod
     def sized_for(cls, fit: Fit) -> "Track":
         slots = fit.slot_layer.shape[1]
         hits, alone = aligned(most_hits(fit), np.uint32), aligned(slots, bool)
-        return cls(hits, alone, *aligned((2, MAX_PARAMETERS)), *aligned((2, slots)))
+        return cls(hits, alone, *aligned((2, MAX_PARAMETERS)), *aligned((2, slots)), aligned(1, np.int64))
 
 
 @inlined
@@ -107,7 +109,7 @@ def _size_odds(stage: Stage, grid: Grid, sector: int, size: int, state: Filter, 
     odds = 1.0
     for hit in track.hits[:size]:
         odds *= size_odds(stage.sizes, grid, sector, stage.fit.layer_slot[sector, grid.layer[hit]], state.terms, hit)
-    return np.log(odds)
+    return np.log(odds + ALL_ASTRAY)
 
 
 @inlined
@@ -139,7 +141,9 @@ def _covered(layers: Layers, fit: Fit, layer: int, place: float) -> float:
 
 
 @inlined
-def _look(layers: Layers, grid: Grid, layer: int, lane: int, gate: float, state: Filter, found: np.ndarray) -> tuple:
+def _look(
+    layers: Layers, grid: Grid, layer: int, lane: int, gate: float, state: Filter, track: Track, found: np.ndarray
+) -> tuple:
     """Collect the hits around a prediction. Return their number, and the chance that the track crosses the layer."""
     u = wrapped(state.mean[lane]) if grid.periodic else state.mean[lane]
     u_reach = window(layers, layer, U, gate * np.sqrt(state.variance[lane] + state.slack[lane]), state.slope[lane])
@@ -154,7 +158,7 @@ def _look(layers: Layers, grid: Grid, layer: int, lane: int, gate: float, state:
         t_reach = window(layers, layer, T, gate * sigma, state.slope[lane + T])
     if not (crossed > 0 and u_reach + v_reach + t_reach + abs(u) + abs(v) < np.inf):
         return 0, 0.0
-    return collect(grid, layer, (u, v, t), (u_reach, v_reach, t_reach), found), crossed
+    return collect(grid, layer, (u, v, t), (u_reach, v_reach, t_reach), found, track.budget), crossed
 
 
 @inlined
@@ -179,6 +183,7 @@ def follow(
     """
     layers, fit, cuts, (known, enough) = stage.layers, stage.fit, stage.cuts, sizes
     count = len(fit.splits)
+    track.budget[0] -= effort.FILTER_START
     linearise(fit, grid.periodic, sector, track.parameters, track.prior, state)
     for slot in range(fit.slot_count[sector]):
         layer = fit.slot_layer[sector, slot]
@@ -204,7 +209,7 @@ def follow(
             refresh_slope(fit, sector, slot, state)
             gate = cuts.gate * np.sqrt((fit.tails + chi2) / (fit.tails + max(used - 2 * count, 0)))
             layer, lane = signed(fit.slot_layer[sector, slot]), lane_of(fit, slot)
-            candidates, crossed = _look(layers, grid, layer, lane, gate, state, found)
+            candidates, crossed = _look(layers, grid, layer, lane, gate, state, track, found)
             hole_odds, alone = pattern, candidates == 1
             if crossed > 0:
                 crossed *= _covered(layers, fit, layer, state.mean[lane + min(fit.dimensions - 1, V)])
@@ -212,6 +217,7 @@ def follow(
                 hole_odds = _pattern_odds(fit, sector, taken, holes | 1 << slot, track)
         remaining &= ~(1 << slot)
         if candidates:
+            track.budget[0] -= effort.FILTER_STEP
             prepare_gains(fit, sector, slot, used, state)
             hit, least = found[0], np.inf
             for index in range(candidates if candidates > 1 else 0):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.hough import effort
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import bin_of
 from hitsieve.hough.lanes import NEAR_AT_ONCE, lowest_bit
@@ -48,10 +49,11 @@ def zone_of(grid: Grid, hit: int) -> int:
 
 
 @called
-def collect(grid: Grid, layer: int, centre: tuple, reach: tuple, found: np.ndarray) -> int:
+def collect(grid: Grid, layer: int, centre: tuple, reach: tuple, found: np.ndarray, budget: np.ndarray) -> int:
     """Put the hits within `reach` of `centre`, both (u, v, t), in `found`. Return their number.
 
-    A periodic centre lies in [-pi, pi]. `found` has room for every hit of the event, and one more.
+    A periodic centre lies in [-pi, pi]. `found` has room for every hit of the event, and one more. The search, and
+    the caller's look at each hit, are charged to `budget[0]`.
     """
     points, box_start = grid.points, grid.box_start
     columns, origin, scale = grid.shape[layer, U], grid.origin[layer, U], grid.scale[layer, U]
@@ -60,6 +62,7 @@ def collect(grid: Grid, layer: int, centre: tuple, reach: tuple, found: np.ndarr
     right = int((u + min(u_reach, 1e9) - origin) * scale)
     lowest, highest = place_of(grid, layer, V, v - v_reach), place_of(grid, layer, V, v + v_reach)
     count, round_the_back = 0, grid.periodic and (left < 0 or right >= columns) and u_reach < np.pi
+    spent = effort.WINDOW
     while True:
         first, stop = min(max(left, 0), columns), min(max(right + 1, 0), columns)
         band = lowest
@@ -69,6 +72,7 @@ def collect(grid: Grid, layer: int, centre: tuple, reach: tuple, found: np.ndarr
             hit, end = signed(box_start[lower + first]), signed(box_start[lower + stop])
             other = signed(box_start[upper + first])
             other_end = signed(box_start[upper + first + (stop - first) * (band < highest)])
+            spent += effort.BAND + effort.HIT_PASSED * (end - hit + other_end - other)
             while True:
                 here, there = min(end - hit, NEAR_AT_ONCE), min(other_end - other, NEAR_AT_ONCE)
                 inside = near(points, hit, here, (u, v, t), reach) | near(points, other, there, (u, v, t), reach) << 1
@@ -80,6 +84,7 @@ def collect(grid: Grid, layer: int, centre: tuple, reach: tuple, found: np.ndarr
                     break
             band += 2
         if not round_the_back:
+            budget[0] -= spent + effort.HIT_IN_WINDOW * count
             return count
         way, round_the_back = (1 if left < 0 else -1), False
         u, left, right = u + way * TURN, left + way * columns, right + way * columns

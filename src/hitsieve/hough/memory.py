@@ -9,7 +9,7 @@ from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.seed_tables import Seeding
 
-PAIRS, SEEDS, CANDIDATES, BUDGET = range(4)  # what `tally` counts
+PAIRS, SEEDS, CANDIDATES, SPENT = range(4)  # what `tally` counts
 THIRD, SEARCH, LISTS = range(MAX_MISSES + 2, MAX_MISSES + 5)  # after a list for each voter that can be in a pair
 RECENT = 2048
 

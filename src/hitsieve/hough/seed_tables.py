@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.hough.atomics import atomic_add, atomic_read
 from hitsieve.hough.calling import called, inlined
-from hitsieve.hough.cells import MAX_VOTERS, Cells, interval
+from hitsieve.hough.cells import MAX_MISSES, MAX_VOTERS, Cells, interval
 from hitsieve.hough.fetching import aligned
 from hitsieve.hough.filter import Filter, accept, lane_of, linearise, prepare_gains
 from hitsieve.hough.fit import FIRST_LANE, Fit
@@ -20,17 +21,35 @@ from hitsieve.hough.stage import Stage
 # then on the third hit's pulls. The lanes are the parameters, then [coordinate, voter].
 MEAN, SLOPE, SIGMA, _, GAINS = range(5)
 LEVERS = 2  # a head has the pair's MEAN and SLOPE, then how far each residual moves the parameters out of the slice
-_TABLE_BYTES = 24 << 20  # for each chunk
+_TABLE_BYTES = 384 << 20  # for a pass; only those that are used take memory
+_FILLED = 1 << 40  # a tag, above any count of the threads that have asked for the table
 _BELONGING = 2.0  # standard deviations by which a track may miss its slice
 
 
-class Seeding(NamedTuple):
-    """Working memory, with the tables that have been worked out so far."""
+def _room(fit: Fit, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows, lanes = GAINS + 3 * fit.dimensions, FIRST_LANE + MAX_VOTERS * fit.dimensions
+    heads = aligned((entries, LEVERS + 2 * fit.dimensions, LANES), np.float32)
+    return aligned((entries, rows, lanes), np.float32), heads, aligned(entries, np.int64)
 
-    slices: int  # a power of two: the entries for each kind of pair
+
+class Tables(NamedTuple):
     tables: np.ndarray  # [entry, row, lane]
     heads: np.ndarray  # [entry, row, LANES]: the little that it takes to refuse most pairs
-    tags: np.ndarray  # [entry]: the slice whose table it holds
+    tags: np.ndarray  # [entry]
+
+    @classmethod
+    def sized_for(cls, fit: Fit, cells: Cells, most_bytes: int = _TABLE_BYTES) -> "Tables":
+        """Return room for a pass's tables, which its threads share. Those beyond `most_bytes` are not kept."""
+        misses = int((cells.voter_count - cells.threshold).max())
+        fitting = most_bytes // sum(array.nbytes for array in _room(fit, 1))
+        return cls(*_room(fit, min((misses + 2) * (misses + 1) // 2 * len(cells.sector), fitting)))
+
+
+class Seeding(NamedTuple):
+    """One thread's working memory."""
+
+    kept: Tables
+    own: Tables  # one for each kind of pair, tagged with its slice + 1
     predicted: np.ndarray  # [(from the pair, from three hits), lane]
     residuals: np.ndarray
     gains: np.ndarray  # [residual, lane], while a table is worked out
@@ -38,17 +57,11 @@ class Seeding(NamedTuple):
     point: np.ndarray
 
     @classmethod
-    def sized_for(cls, fit: Fit, cells: Cells, first: int, stop: int, most_bytes: int = _TABLE_BYTES) -> "Seeding":
-        """Return room for the tables of these slices. If they need more than `most_bytes`, some take turns."""
-        rows, lanes = GAINS + 3 * fit.dimensions, FIRST_LANE + MAX_VOTERS * fit.dimensions
-        misses = int((cells.voter_count - cells.threshold)[first:stop].max())
-        kinds = (misses + 2) * (misses + 1) // 2
-        slices = 1 << min(2 * (stop - first) - 1, most_bytes // (4 * kinds * rows * lanes)).bit_length() - 1
+    def sized_for(cls, fit: Fit, kept: Tables) -> "Seeding":
+        lanes = kept.tables.shape[2]
         return cls(
-            slices,
-            tables=aligned((kinds * slices, rows, lanes), np.float32),
-            heads=aligned((kinds * slices, LEVERS + 2 * fit.dimensions, LANES), np.float32),
-            tags=np.full(kinds * slices, -1, np.int32),
+            kept,
+            own=Tables(*_room(fit, (MAX_MISSES + 2) * (MAX_MISSES + 1) // 2)),
             predicted=aligned((2, lanes)),
             residuals=aligned(6),
             gains=aligned((6, lanes)),
@@ -83,8 +96,8 @@ def _lanes(stage: Stage, slice_: int, target: int) -> tuple[int, int]:
 
 
 @called
-def fill_table(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seeding, entry: int) -> None:
-    fit, cells, table = stage.fit, stage.cells, work.tables[entry]
+def fill_table(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seeding, into: Tables, entry: int) -> None:
+    fit, cells, table = stage.fit, stage.cells, into.tables[entry]
     sector, voters, count, dimensions = cells.sector[slice_], cells.voter_count[slice_], len(fit.splits), fit.dimensions
     for parameter in range(count):
         work.point[parameter] = cells.centre[slice_, parameter]
@@ -111,7 +124,7 @@ def fill_table(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seed
         for gain in range(2 * dimensions, used - count):
             table[GAINS + gain, place] = state.rows[count + gain, lane]
     _unwhiten(cells, dimensions, pair, work, table)
-    _fill_head(stage, slice_, pair, table, work.heads[entry])
+    _fill_head(stage, slice_, pair, table, into.heads[entry])
 
 
 @inlined
@@ -145,15 +158,29 @@ def _fill_head(stage: Stage, slice_: int, pair: tuple, table: np.ndarray, head: 
 
 
 @inlined
-def entry_of(work: Seeding, slice_: int, pair: tuple) -> int:
-    return (pair[1] * (pair[1] - 1) // 2 + pair[0]) * work.slices + (slice_ & work.slices - 1)
+def _kind_of(pair: tuple) -> int:
+    return pair[1] * (pair[1] - 1) // 2 + pair[0]
 
 
 @inlined
-def entry_for(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seeding) -> int:
-    """Return which of the tables serves this slice and pair of voters, and fill it if need be."""
-    entry = entry_of(work, slice_, pair)
-    if work.tags[entry] != slice_:
-        fill_table(stage, slice_, pair, state, work, entry)
-        work.tags[entry] = slice_
-    return entry
+def entry_of(cells: Cells, slice_: int, pair: tuple) -> int:
+    return _kind_of(pair) * len(cells.sector) + slice_
+
+
+@inlined
+def table_for(stage: Stage, slice_: int, pair: tuple, state: Filter, work: Seeding) -> tuple[np.ndarray, np.ndarray]:
+    """Return the table and the head of this slice and pair of voters.
+
+    The first thread to ask fills them. One that asks meanwhile works out its own, and so never waits.
+    """
+    source, entry = work.kept, entry_of(stage.cells, slice_, pair)
+    if entry >= len(source.tags) or atomic_read(source.tags, entry) < _FILLED:
+        if entry < len(source.tags) and atomic_add(source.tags, entry, 1) == 0:
+            fill_table(stage, slice_, pair, state, work, source, entry)
+            atomic_add(source.tags, entry, _FILLED)
+        else:
+            source, entry = work.own, _kind_of(pair)
+            if source.tags[entry] != slice_ + 1:
+                fill_table(stage, slice_, pair, state, work, source, entry)
+                source.tags[entry] = slice_ + 1
+    return source.tables[entry], source.heads[entry]

@@ -6,6 +6,7 @@ The pair is a seed if that track lies in the cell's slice, and the other voters 
 
 import numpy as np
 
+from hitsieve.hough import effort
 from hitsieve.hough.calling import inlined, signed
 from hitsieve.hough.cells import Cells
 from hitsieve.hough.filter import residual
@@ -14,7 +15,7 @@ from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import DEPTH, T, U, V, window, wrapped
 from hitsieve.hough.memory import SEARCH, THIRD, Memory
 from hitsieve.hough.rows import combine, sums_within_one
-from hitsieve.hough.seed_tables import GAINS, LEVERS, MEAN, SIGMA, SLOPE, Seeding, entry_for, slice_reach, table_lane
+from hitsieve.hough.seed_tables import GAINS, LEVERS, MEAN, SIGMA, SLOPE, Seeding, slice_reach, table_for, table_lane
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
 
@@ -51,10 +52,11 @@ def belongs(grid: Grid, cells: Cells, head: np.ndarray, first: tuple, second: tu
 
 
 @inlined
-def _predict(stage: Stage, grid: Grid, entry: int, pair: tuple, hits: tuple, work: Seeding) -> float:
+def _predict(
+    stage: Stage, grid: Grid, table: np.ndarray, head: np.ndarray, pair: tuple, hits: tuple, work: Seeding
+) -> float:
     """Predict the parameters and every voter from two hits. Return the pair's chi2 against the slice."""
     predicted, residuals, dimensions = work.predicted[0], work.residuals, stage.fit.dimensions
-    table, head = work.tables[entry], work.heads[entry]
     apart = _pair_residuals(grid, stage.cells, offsets_of(grid, head, 0, hits[0]), offsets_of(grid, head, 1, hits[1]))
     for axis in range(dimensions):
         residuals[axis], residuals[dimensions + axis] = apart[2 * axis], apart[2 * axis + 1]
@@ -89,7 +91,9 @@ def _agrees(stage: Stage, grid: Grid, slice_: int, voter: int, table: np.ndarray
 
 
 @inlined
-def _around(stage: Stage, grid: Grid, slice_: int, voter: int, guess: tuple, found: np.ndarray) -> int:
+def _around(
+    stage: Stage, grid: Grid, slice_: int, voter: int, guess: tuple, found: np.ndarray, budget: np.ndarray
+) -> int:
     """Collect a voter's hits within the gate of a `guess`, which is the rows (mean, sigma, slope)."""
     layers, layer, gate = stage.layers, signed(stage.cells.layer[slice_, voter]), stage.cuts.seed_gate
     (mean, sigma, slope), lane = guess, table_lane(voter, U)
@@ -102,18 +106,16 @@ def _around(stage: Stage, grid: Grid, slice_: int, voter: int, guess: tuple, fou
     if layers.dimensions > 2:
         lane = table_lane(voter, T)
         t, t_reach = mean[lane], window(layers, layer, T, gate * sigma[lane], slope[lane])
-    return collect(grid, layer, (u, v, t), (u_reach, v_reach, t_reach), found)
+    return collect(grid, layer, (u, v, t), (u_reach, v_reach, t_reach), found, budget)
 
 
 @inlined
-def _confirmed(
-    stage: Stage, grid: Grid, slice_: int, voters: int, needed: int, guess: tuple, found: np.ndarray
-) -> bool:
+def _confirmed(stage: Stage, grid: Grid, slice_: int, voters: int, needed: int, guess: tuple, memory: Memory) -> bool:
     """Return whether `needed` of the `voters`, a bit for each, have a hit within the gate of a guess."""
-    mean, sigma, slope = guess
+    (mean, sigma, slope), found = guess, memory.found[SEARCH]
     while 0 < needed <= bit_count(voters):
         voter, voters = lowest_bit(voters), voters & voters - 1
-        for index in range(_around(stage, grid, slice_, voter, guess, found)):
+        for index in range(_around(stage, grid, slice_, voter, guess, found, memory.track.budget)):
             hit, chi2 = found[index], 0.0
             for axis in range(stage.fit.dimensions):
                 lane = table_lane(voter, axis)
@@ -130,17 +132,18 @@ def is_seed(stage: Stage, grid: Grid, slice_: int, pair: tuple, hits: tuple, abs
 
     The third voter's hits with which they do are left in the list THIRD.
     """
-    work, thirds, found, third = memory.seeding, memory.found[THIRD], memory.found[SEARCH], pair[1] + 1
-    entry = entry_for(stage, slice_, pair, memory.state, work)
-    if not _predict(stage, grid, entry, pair, hits, work) < _PAIR_CHI2:
+    work, thirds, budget, third = memory.seeding, memory.found[THIRD], memory.track.budget, pair[1] + 1
+    table, head = table_for(stage, slice_, pair, memory.state, work)
+    budget[0] -= effort.SEED_TEST
+    if not _predict(stage, grid, table, head, pair, hits, work) < _PAIR_CHI2:
         return False
-    table, needed, kept = work.tables[entry], stage.cells.threshold[slice_] - 2, 0
+    needed, kept = stage.cells.threshold[slice_] - 2, 0
     present = (1 << stage.cells.voter_count[slice_]) - 1 & ~absent
     later = present >> third + 1 << third + 1
     wide, narrow = (work.predicted[0], table[SIGMA], table[SLOPE]), (work.predicted[1], table[SIGMA + 1], table[SLOPE])
-    for index in range(_around(stage, grid, slice_, third, wide, thirds) if present >> third & 1 else 0):
+    for index in range(_around(stage, grid, slice_, third, wide, thirds, budget) if present >> third & 1 else 0):
         hit = thirds[kept] = thirds[index]
-        if _agrees(stage, grid, slice_, third, table, hit, work):
-            kept += _confirmed(stage, grid, slice_, later, needed - 1, narrow, found)
+        if budget[0] >= 0 and _agrees(stage, grid, slice_, third, table, hit, work):
+            kept += _confirmed(stage, grid, slice_, later, needed - 1, narrow, memory)
     memory.sizes[THIRD] = kept
-    return kept > 0 or _confirmed(stage, grid, slice_, later, needed, wide, found)
+    return kept > 0 or _confirmed(stage, grid, slice_, later, needed, wide, memory)

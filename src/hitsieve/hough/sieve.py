@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.hough import effort
 from hitsieve.hough.calling import called, inlined, signed
 from hitsieve.hough.cells import Cells, Fired, interval
 from hitsieve.hough.filter import sector_at
@@ -17,8 +18,8 @@ from hitsieve.hough.follow import REJECTED, follow, most_hits
 from hitsieve.hough.grid import Grid, collect
 from hitsieve.hough.lanes import bit_count, lowest_bit
 from hitsieve.hough.layers import T, U, V, wrapped
-from hitsieve.hough.memory import BUDGET, CANDIDATES, PAIRS, RECENT, SEARCH, SEEDS, THIRD, Memory
-from hitsieve.hough.seed_tables import entry_for
+from hitsieve.hough.memory import CANDIDATES, PAIRS, RECENT, SEARCH, SEEDS, THIRD, Memory
+from hitsieve.hough.seed_tables import table_for
 from hitsieve.hough.seeds import belongs, is_seed, offsets_of
 from hitsieve.hough.sizes import within_limits
 from hitsieve.hough.stage import Stage
@@ -28,7 +29,6 @@ _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
 _SETTLED = 5  # layers that place a track well enough to linearise its final fit
 _MAX_THIRDS = 4
-_EFFORT_OF_SEED = 50  # in pairs
 
 
 class Candidates(NamedTuple):
@@ -108,7 +108,10 @@ def _fit(
 def try_pair(
     stage: Stage, grid: Grid, slice_: int, pair: tuple, hits: tuple, absent: int, memory: Memory, candidates: Candidates
 ) -> None:
-    """Add the track that two hits start, if they do, unless they are claimed or were followed just before."""
+    """Add the track that two hits start, if they do, unless they are claimed or were followed just before.
+
+    Past the end of `candidates` it only counts.
+    """
     tally, claimed, (first, second) = memory.tally, memory.claimed, hits
     both, place = signed(first) << 32 | signed(second), signed(first) % RECENT
     if claimed[first] or claimed[second] or memory.followed[place] == both:
@@ -116,8 +119,7 @@ def try_pair(
     if not is_seed(stage, grid, slice_, pair, hits, absent, memory):
         return
     tally[SEEDS] += 1
-    tally[BUDGET] -= _EFFORT_OF_SEED
-    memory.followed[place], row = both, tally[CANDIDATES]
+    memory.followed[place], row = both, min(tally[CANDIDATES], len(candidates.score) - 1)
     if grow(stage, grid, slice_, hits, memory, candidates, row):
         tally[CANDIDATES] += 1
         if candidates.score[row] > stage.cuts.min_odds + stage.cuts.convincing:
@@ -129,52 +131,55 @@ def try_pair(
 def _try_pairs(
     stage: Stage, grid: Grid, slice_: int, pair: tuple, absent: int, memory: Memory, candidates: Candidates
 ) -> bool:
-    """Try the hits of two voters against each other. Return False if it had to stop for room or budget."""
-    cells, tally, work = stage.cells, memory.tally, memory.seeding
-    head = work.heads[entry_for(stage, slice_, pair, memory.state, work)]
+    """Try the hits of two voters against each other. Return False if it ran out of budget."""
+    cells, tally, budget = stage.cells, memory.tally, memory.track.budget
+    head = table_for(stage, slice_, pair, memory.state, memory.seeding)[1]
     firsts, seconds = memory.found[pair[0], : memory.sizes[pair[0]]], memory.found[pair[1], : memory.sizes[pair[1]]]
     tally[PAIRS] += len(firsts) * len(seconds)
-    tally[BUDGET] -= len(firsts) * len(seconds)
-    if tally[BUDGET] < 0:
+    budget[0] -= effort.PAIR * len(firsts) * len(seconds)
+    if budget[0] < 0:
         return False
     for first in firsts:
         offsets = offsets_of(grid, head, 0, first)
         for second in seconds:
             if belongs(grid, cells, head, offsets, offsets_of(grid, head, 1, second)):
-                if tally[CANDIDATES] == len(candidates.score) or tally[BUDGET] < 0:
+                if budget[0] < 0:
                     return False
                 try_pair(stage, grid, slice_, pair, (first, second), absent, memory, candidates)
     return True
 
 
 @inlined
-def _hits_in_cells(grid: Grid, cells: Cells, slice_: int, voter: int, shifts: tuple, found: np.ndarray) -> int:
+def _hits_in_cells(
+    grid: Grid, cells: Cells, slice_: int, voter: int, shifts: tuple, found: np.ndarray, budget: np.ndarray
+) -> int:
     """Collect a voter's hits in a run of cells, whose u limits lie `shifts[0]` to `shifts[1]` beyond the slice's."""
     (u, u_reach), (v, v_reach) = interval(cells, slice_, voter, U), interval(cells, slice_, voter, V)
     t, t_reach = interval(cells, slice_, voter, T)
     half_bin = np.pi / cells.turns
     u, u_reach = u + (shifts[0] + shifts[1]) * half_bin, u_reach + (shifts[1] - shifts[0]) * half_bin
     centre = wrapped(u) if grid.periodic else u, v, t
-    return collect(grid, signed(cells.layer[slice_, voter]), centre, (u_reach, v_reach, t_reach), found)
+    return collect(grid, signed(cells.layer[slice_, voter]), centre, (u_reach, v_reach, t_reach), found, budget)
 
 
 @inlined
 def _gather(stage: Stage, grid: Grid, slice_: int, voter: int, shifts: tuple, memory: Memory) -> None:
     """List a voter's unclaimed hits of the right size."""
     found, claimed, size = memory.found[voter], memory.claimed, 0
-    count = _hits_in_cells(grid, stage.cells, slice_, voter, shifts, found)
+    count = _hits_in_cells(grid, stage.cells, slice_, voter, shifts, found, memory.track.budget)
     for index in range(count):
         hit = found[size] = found[index]
         size += within_limits(grid, stage.size_limits, slice_, voter, hit) & (not claimed[hit])
     memory.sizes[voter] = size
-    memory.tally[BUDGET] -= count
 
 
 @called
 def sieve(stage: Stage, grid: Grid, fired: Fired, slice_: int, memory: Memory, candidates: Candidates) -> bool:
     """Work through fired cells, which start at or after `slice_`. Return False if it had to stop."""
     cells, rows, turns, count, index = stage.cells, fired.row, fired.turn, len(fired.row), 0
-    while index < count and memory.tally[BUDGET] >= 0:
+    budget = memory.track.budget
+    budget[0] -= effort.FIRED_CELL * count
+    while index < count and budget[0] >= 0:
         row, start, present, run = rows[index], turns[index], 0, 0
         while cells.first_row[slice_ + 1] <= row:
             slice_ += 1
@@ -201,4 +206,4 @@ def sieve(stage: Stage, grid: Grid, fired: Fired, slice_: int, memory: Memory, c
                     stage, grid, slice_, (earlier, later), absent, memory, candidates
                 ):
                     return False
-    return memory.tally[BUDGET] >= 0
+    return budget[0] >= 0

@@ -12,6 +12,7 @@ from hitsieve.hough.calling import inlined
 from hitsieve.hough.grid import Grid, zone_of
 
 NO_LIMITS = np.zeros((0, 0, 2, 2), np.uint8)
+ALL_ASTRAY = 1e-4  # the chance that a track's sizes mean nothing, so that they cannot veto a long track
 _STRAY = 0.03  # of clusters are merged or cut by a sensor's edge, and look like any other
 
 

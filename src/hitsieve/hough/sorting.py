@@ -16,6 +16,7 @@ from hitsieve.hough.team import ALONE, SIZE, Team, share
 from hitsieve.support.errors import InputError
 
 MAX_CROWD = 2_000  # hits in one box; the core of a dense jet puts some tens there
+_MOVES_PER_HIT, _SPARE_MOVES = 16, 50_000  # in ordering a band's hits that have nearly the same u
 _FINE_BITS, _RANK_BITS = 16, MAX_CROWD.bit_length()  # of a key
 _COLUMNS_PER_BAND = 12  # windows are much narrower in u than in v, relative to the layer
 _SPARE_COLUMNS = 8
@@ -47,9 +48,9 @@ def _precedes(grid: Grid, measured: Measured, row: int, hit: int) -> bool:
 
 
 @inlined
-def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> None:
-    """Finish by insertion what the keys have nearly sorted."""
-    flat = grid.points[0]
+def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> int:
+    """Finish by insertion what the keys have nearly sorted. Return -1, or a row at which that took too long."""
+    flat, moves = grid.points[0], _MOVES_PER_HIT * (stop - first) + _SPARE_MOVES
     for hit in range(first + 1, stop):
         if flat[4 * hit + U] <= flat[4 * hit - 4 + U]:
             row, place = grid.row[hit], hit
@@ -57,7 +58,10 @@ def _order_band(grid: Grid, measured: Measured, first: int, stop: int) -> None:
                 _move(flat, place - 1, flat, place)
                 grid.row[place], place = grid.row[place - 1], place - 1
             _move(measured.points[0], row, flat, place)
-            grid.row[place] = row
+            grid.row[place], moves = row, moves - (hit - place)
+            if moves < 0:
+                return row
+    return -1
 
 
 @looping
@@ -140,7 +144,8 @@ def _sort_layer(layer: int, member: int, grid: Grid, measured: Measured, work: _
     for hit in range(before, before + total):
         grid.layer[hit] = layer
     for box in range(0, boxes, grid.shape[layer, U]):
-        _order_band(grid, measured, before + start[box], before + start[box + grid.shape[layer, U]])
+        crowded = _order_band(grid, measured, before + start[box], before + start[box + grid.shape[layer, U]])
+        work.crowded[layer] = max(work.crowded[layer], crowded)
     _describe(grid, measured, layer, before, before + total)
 
 
@@ -209,8 +214,7 @@ def build_grid(layers: Layers, measured: Measured, team: Team = ALONE) -> Grid:
     crowded = _sort(team, layers, measured, grid, work)
     if crowded >= 0:
         raise InputError(
-            f"over {MAX_CROWD:,} hits lie in one spot, that of hit {measured.hit_id[crowded]}: remove repeated or "
-            "stuck hits"
+            f"hundreds of hits lie in one spot, that of hit {measured.hit_id[crowded]}: remove repeated or stuck hits"
         )
     if sized:
         grid.size_share[:] /= grid.size_share.sum(-1, keepdims=True)

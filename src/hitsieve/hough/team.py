@@ -6,7 +6,6 @@ as long. So for the length of the event the helpers wait in compiled code, and w
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -16,49 +15,24 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from hitsieve.hough.atomics import atomic_add, atomic_read, atomic_write
 from hitsieve.hough.calling import entry, inlined, intrinsic
+from hitsieve.support.threads import DaemonPool
 
 Team = np.ndarray  # the board
-SIZE, _DISMISSED, _FUNCTION, _ARGUMENTS, _UNTAKEN, _FRONT, _BACK, _UNFINISHED, _BOARD_WORDS = range(9)
+SIZE, _DISMISSED, _FUNCTION, _ARGUMENTS, _UNTAKEN, _FRONT, _BACK, _UNFINISHED, _FAILED, _BOARD_WORDS = range(10)
 MAX_SIZE = 16  # no step has many more pieces
 ALONE = np.ones(_BOARD_WORDS, np.int64)  # of size 1, and dismissed
 
+_FAILURE = "compiled code raised an exception in a piece of an event's work"
 _WORD = ir.IntType(64)
 _PIECE = types.none, (types.int64,) * 3  # what a posted function returns and takes: arguments' address, piece, member
 _let_others_run: Any = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.intc())
 
 
-def _word_at(context: Any, builder: Any, team: Any, values: Any) -> Any:
-    return builder.gep(context.make_array(team)(context, builder, values[0]).data, [values[1]])
-
-
-@intrinsic
-def _read(_: Any, team: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load_atomic(_word_at(context, builder, team, values), "seq_cst", 8)
-
-    return types.int64(team, types.intp), build
-
-
-def _atomic(operation: str) -> Any:
-    @intrinsic
-    def change(_: Any, team: Any, index: Any, value: Any) -> Any:
-        """Change a word, and return what it was."""
-
-        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.atomic_rmw(operation, _word_at(context, builder, team, values), values[2], "seq_cst")
-
-        return types.int64(team, types.intp, types.int64), build
-
-    return change
-
-
-_add, _write = _atomic("add"), _atomic("xchg")
-
-
 @intrinsic
 def _addresses(typing: Any, work: Any, arguments: Any) -> Any:
-    """Return the addresses of a function that `_call` can run, and of its arguments on this kernel's stack."""
+    """Return the addresses of a function that `_fails` can run, and of its arguments on this kernel's stack."""
     inner = typing.resolve_function_type(work, (types.int64, types.int64, *arguments), {})
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -76,47 +50,53 @@ def _addresses(typing: Any, work: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def _call(_: Any, function: Any, arguments: Any, piece: Any, member: Any) -> Any:
+def _fails(_: Any, function: Any, arguments: Any, piece: Any, member: Any) -> Any:
+    """Run a piece, and return whether it raised."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], context.call_conv.get_function_type(*_PIECE).as_pointer())
         outcome = cgutils.alloca_once(builder, pointer.type.pointee.args[0].pointee)
         error = cgutils.alloca_once(builder, pointer.type.pointee.args[1].pointee)
-        builder.call(pointer, [outcome, error, *values[1:]])
-        return context.get_dummy_value()
+        status = builder.call(pointer, [outcome, error, *values[1:]])
+        return context.call_conv._get_return_status(builder, status, builder.load(error)).is_error
 
-    return types.void(*[types.int64] * 4), build
+    return types.boolean(*[types.int64] * 4), build
 
 
 @inlined
 def _take_pieces(team: Team, member: int) -> None:
-    while _read(team, _UNTAKEN) > 0 and _add(team, _UNTAKEN, -1) > 0:
-        piece = _add(team, _BACK, -1) if member & 1 else _add(team, _FRONT, 1)
-        _call(team[_FUNCTION], team[_ARGUMENTS], piece, member)
-        _add(team, _UNFINISHED, -1)
+    while atomic_read(team, _UNTAKEN) > 0 and atomic_add(team, _UNTAKEN, -1) > 0:
+        piece = atomic_add(team, _BACK, -1) if member & 1 else atomic_add(team, _FRONT, 1)
+        if _fails(team[_FUNCTION], team[_ARGUMENTS], piece, member):
+            atomic_write(team, _FAILED, 1)
+        atomic_add(team, _UNFINISHED, -1)
 
 
 @inlined
 def share(team: Team, work: Callable[..., None], pieces: int, arguments: tuple) -> None:
-    """Run `work(piece, member, *arguments)`, which cannot raise, for every piece. It waits for no member to arrive.
+    """Run `work(piece, member, *arguments)` for every piece, and raise if any did. It waits for no member to arrive.
 
     Half of the members take pieces from the front and half from the back, so each keeps to one part of an event.
     """
     function, address = _addresses(work, arguments)
     if team[SIZE] == 1:
         for piece in range(pieces):
-            _call(function, address, piece, 0)
+            if _fails(function, address, piece, 0):
+                raise RuntimeError(_FAILURE)
         return
     team[_FUNCTION], team[_ARGUMENTS], team[_FRONT], team[_BACK] = function, address, 0, pieces - 1
     team[_UNFINISHED] = pieces
-    _write(team, _UNTAKEN, pieces)
+    atomic_write(team, _UNTAKEN, pieces)
     _take_pieces(team, 0)
-    while _read(team, _UNFINISHED):
+    while atomic_read(team, _UNFINISHED):
         _let_others_run()
+    if atomic_write(team, _FAILED, 0):
+        raise RuntimeError(_FAILURE)
 
 
 @entry
 def _serve(team: Team, member: int) -> None:
-    while not _read(team, _DISMISSED):
+    while not atomic_read(team, _DISMISSED):
         _take_pieces(team, member)
         _let_others_run()
 
@@ -127,9 +107,9 @@ def load_helpers() -> None:
 
 
 @cache
-def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+def _helpers(count: int, process: int) -> DaemonPool:
     """They stay from event to event, as do their caches. A forked process needs its own."""
-    return ThreadPoolExecutor(count, "hitsieve")
+    return DaemonPool(count)
 
 
 @contextmanager

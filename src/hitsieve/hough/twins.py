@@ -53,7 +53,8 @@ def add_twins(
             window(layers, layer, V, _TWIN_GATE * sigma[V], v_slope),
             _TWIN_GATE * np.sqrt(2 * fit.covariance[sector, lane + T, lane + T]) if fit.dimensions > 2 else ANY_TIME,
         )
-        candidates = collect(grid, layer, (wrapped(u) if grid.periodic else u, v, np.float64(point[T])), reach, found)
+        centre = wrapped(u) if grid.periodic else u, v, np.float64(point[T])
+        candidates = collect(grid, layer, centre, reach, found, track.budget)
         if candidates < 2:
             continue
         volume = density_near(grid, first) * TURN * sigma[U] * sigma[V] * (reach[T] if fit.dimensions > 2 else 1.0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.hough.calling import entry, inlined
-from hitsieve.hough.cells import Cells, Fired, quantise
+from hitsieve.hough.cells import Cells, Fired, bin_of, quantise
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.layers import T, U, V
 from hitsieve.support.jit import kernel
@@ -58,6 +58,18 @@ def _attach(cells: Cells, index: Index, codes: np.ndarray, layers: np.ndarray, v
             low, high = cells.low[cell, voter], cells.high[cell, voter]
             in_u = (low[U] <= u) + (u <= high[U]) + (low[U] > high[U]) >= 2
             voters[cell] |= (in_u & (low[V] <= v) & (v <= high[V]) & (low[T] <= t) & (t <= high[T])) << voter
+
+
+@entry
+def comparisons(cells: Cells, index: Index, points: np.ndarray, layers: np.ndarray) -> int:
+    """Return how many times the vote would compare a hit with a cell."""
+    total = 0
+    for hit, layer in enumerate(layers):
+        u = bin_of(points[hit, U], cells.origin[layer, U], cells.scale[layer, U], cells.bins[layer, U])
+        v = bin_of(points[hit, V], cells.origin[layer, V], cells.scale[layer, V], cells.bins[layer, V])
+        tile = _tile_of(index, layer, u // index.tile[layer, U], v // index.tile[layer, V])
+        total += index.start[tile + 1] - index.start[tile]
+    return total
 
 
 def index_of(cells: Cells) -> Index:

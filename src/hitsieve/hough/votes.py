@@ -7,10 +7,11 @@ import numpy as np
 from hitsieve.hough import reference
 from hitsieve.hough.calling import by_address, entry
 from hitsieve.hough.cells import Cells, Fired, quantise
+from hitsieve.hough.effort import COMPARISON
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.image import Layout, draw, layout_of
 from hitsieve.hough.team import ALONE, Team
-from hitsieve.hough.vote_indexed import index_of, indexed_vote
+from hitsieve.hough.vote_indexed import comparisons, index_of, indexed_vote
 from hitsieve.hough.vote_symmetric import Lines, vote
 
 _NO_IMAGE, _NOT_YET = np.zeros(0, np.uint8), Fired.empty(0)
@@ -28,6 +29,9 @@ class ReferenceVote:
     def __init__(self, cells: Cells) -> None:
         self.cells, self.layout = cells, Layout.empty()
 
+    def effort(self, grid: Grid) -> int:
+        return 0  # slow on purpose, and not limited
+
     def prepare(self, grid: Grid, team: Team = ALONE) -> Ballot:
         codes = quantise(self.cells, grid.points, grid.layer)
         return Ballot(self.layout, _NO_IMAGE, reference.vote(self.cells, codes, grid.layer, 0, len(self.cells.sector)))
@@ -37,6 +41,9 @@ class IndexedVote:
     def __init__(self, cells: Cells) -> None:
         self.cells, self.layout, self.index = cells, Layout.empty(), index_of(cells)
 
+    def effort(self, grid: Grid) -> int:
+        return COMPARISON * comparisons(self.cells, self.index, grid.points, grid.layer)
+
     def prepare(self, grid: Grid, team: Team = ALONE) -> Ballot:
         return Ballot(self.layout, _NO_IMAGE, indexed_vote(self.cells, self.index, grid))
 
@@ -44,6 +51,9 @@ class IndexedVote:
 class SymmetricVote:
     def __init__(self, cells: Cells) -> None:
         self.cells, self.layout = cells, layout_of(cells)
+
+    def effort(self, grid: Grid) -> int:
+        return 0  # no event costs much more than another
 
     def prepare(self, grid: Grid, team: Team = ALONE) -> Ballot:
         return Ballot(self.layout, draw(self.cells, self.layout, grid, team), _NOT_YET)

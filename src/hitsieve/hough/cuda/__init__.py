@@ -10,13 +10,13 @@
 Hits are measured and sorted on the host, by the thread that brings them.
 """
 
-from hitsieve.support.errors import InputError, import_extra
+from hitsieve.support.errors import UnfitMachineError, import_extra
 
 
 def require_gpu() -> None:
     import_extra("numba_cuda", "cuda")
     if not import_extra("hitsieve.hough.cuda.runtime", "cuda").is_available():
-        raise InputError(
+        raise UnfitMachineError(
             "the cuda backend found no NVIDIA GPU with a driver for CUDA 13: see whether nvidia-smi lists one, "
             "or use --backend cpu"
         )

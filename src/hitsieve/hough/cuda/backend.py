@@ -14,13 +14,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hitsieve.hough.backend import Sieved, effort_allowed, too_dense
+from hitsieve.hough.backend import Sieved
 from hitsieve.hough.cells import Fired
 from hitsieve.hough.cuda import runtime
 from hitsieve.hough.cuda.counting import CANDIDATES, EFFORT, FIRED, FOLLOWED, LIMITED, PAIRS, SEEDS, TRACKS
 from hitsieve.hough.cuda.job import Arenas, Batch, Plan, laid_out
 from hitsieve.hough.cuda.records import Array, RecordKind, kind_of
 from hitsieve.hough.cuda.sieve import deliver, for_device
+from hitsieve.hough.effort import TooDenseError, effort_allowed
 from hitsieve.hough.grid import Grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.sieve import Candidates
@@ -34,6 +35,7 @@ _BATCH_BYTES = 3 << 30  # of device memory, unless one event needs more
 _LEAST_ROOM = (1024, 256, 32, 64)  # fired cells, seeds, hits in a window, tracks
 _SPARE, _FORGETTING = 1.5, 0.98  # room follows the largest recent need, with this margin and this factor an event
 _BASE_SEEDS, _SEEDS_PER_HIT = 2_000_000, 16  # beyond which an event is too dense
+_EFFORT_OF_CELL = 60  # the least that one which fires will cost
 
 
 @cache
@@ -75,7 +77,7 @@ class _Stream:
                 runtime.launch(plan.kernels[step], upload.device, len(grids), threads, self.queue)
             marks.append(runtime.mark(self.queue))
         download.download(arenas.download.used, self.queue)
-        self.queue.synchronize()
+        runtime.wait_for(self.queue)
         voting, fitting = map(runtime.seconds_between, marks, marks[1:])
         return batch, arenas, voting / max(voting + fitting, 1e-9)
 
@@ -122,16 +124,15 @@ class CudaPass:
         self._waiting: list[_Request] = []
         self._room, self._most = np.array(_LEAST_ROOM, float), 1
 
-    def _request(self, grid: Grid) -> _Request:
-        effort = (len(self.plan.stage.cells.chunks) - 1) * effort_allowed(len(grid.points))
-        return _Request(grid, np.array([*self._room, effort], np.int64))
+    def _request(self, grid: Grid, allowed: int) -> _Request:
+        return _Request(grid, np.array([*self._room, allowed], np.int64))
 
     def _outcome(self, request: _Request, needs: np.ndarray, rows: np.ndarray) -> Any:
         """Return an event's result, or None after giving it the room for another try."""
         hits = len(request.grid.points)
-        most_fired, most_seeds = effort_allowed(hits), _BASE_SEEDS + _SEEDS_PER_HIT * hits
+        most_fired, most_seeds = request.room[EFFORT] // _EFFORT_OF_CELL, _BASE_SEEDS + _SEEDS_PER_HIT * hits
         if needs[EFFORT] > request.room[EFFORT] or needs[FIRED] > most_fired or needs[SEEDS] > most_seeds:
-            return too_dense(hits)
+            return TooDenseError()
         if (needs[:LIMITED] > request.room).any():
             request.room[:EFFORT] = np.maximum(request.room[:EFFORT], _SPARE * needs[:EFFORT])
             return None
@@ -143,6 +144,7 @@ class CudaPass:
             "seeds": FOLLOWED,
             "candidates": CANDIDATES,
             "grown_seeds": SEEDS,
+            "effort": EFFORT,
         }
         counts = {name: int(needs[what]) for name, what in names.items()}
         tracks = Candidates(*(accepted[name].copy() for name in Candidates._fields))
@@ -166,8 +168,8 @@ class CudaPass:
                 with _changed:
                     self._waiting[:0] = [request for request in requests if request.result is None]
 
-    def __call__(self, grid: Grid, team: Team, watch: Stopwatch) -> Sieved:
-        request = self._request(grid)
+    def __call__(self, grid: Grid, team: Team, watch: Stopwatch, allowed: int) -> Sieved:
+        request = self._request(grid, allowed)
         with _changed:
             self._waiting.append(request)
         try:
@@ -187,7 +189,7 @@ class CudaPass:
 
     def fired_cells(self, grid: Grid) -> Fired:
         """Return the cells that an event fires, to check them."""
-        request = self._request(grid)
+        request = self._request(grid, effort_allowed(0))
         with _borrowed() as stream:
             while request.result is None:
                 fired = self._run(stream, [request], fit=False).jobs[0].fields["fired"].fields

@@ -1,12 +1,13 @@
 """Where a pass's tables and a batch's buffers lie in device memory, and which steps work on them."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from hitsieve.hough.cells import slice_of
-from hitsieve.hough.cuda import sieve, vote
+from hitsieve.hough.cuda import runtime, sieve, vote
 from hitsieve.hough.cuda.counting import COUNTED, FIRED, NEIGHBOURS, SEEDS, TRACKS, clear, tally_fields
 from hitsieve.hough.cuda.records import WORD, Arena, Array, Record, strides_of
 from hitsieve.hough.cuda.runtime import Buffer, threads_for
@@ -14,7 +15,7 @@ from hitsieve.hough.cuda.tables import filled_seeding
 from hitsieve.hough.filter import Filter
 from hitsieve.hough.follow import Track
 from hitsieve.hough.grid import Grid
-from hitsieve.hough.memory import BUDGET, LISTS, RECENT
+from hitsieve.hough.memory import LISTS, RECENT, SPENT
 from hitsieve.hough.sieve import Candidates
 from hitsieve.hough.stage import Stage
 
@@ -69,11 +70,12 @@ class Plan:
         self.stage, self.row_type = stage, _row_type(stage)
         self.vote = vote.Symmetric(cells) if cells.turns > 1 else vote.Indexed(cells)
         self.kernels: dict[Any, Any] = {}  # by step, from the first batch on
-        common = {name: getattr(seeding, name) for name in ("slices", "tables", "heads", "tags")}
-        parts: dict[str, Any] = {"state": Filter.sized_for(stage.fit), "seeding": seeding}
-        parts["track"] = Track.sized_for(stage.fit)
+        state, track = Filter.sized_for(stage.fit), Track.sized_for(stage.fit)
+        common = {"kept": seeding.kept, "own": 0, "lowered": state.lowered, "raised": state.raised}
+        parts: dict[str, Any] = {"state": state, "seeding": seeding, "track": track}
+        self._rows = state.rows.shape
         self._own = {
-            part: {name: array for name, array in value._asdict().items() if name not in common}
+            part: {name: array for name, array in value._asdict().items() if name not in (*common, "rows")}
             for part, value in parts.items()
         }
         fresh = np.concatenate([_in_words(array) for part in self._own.values() for array in part.values()])
@@ -86,7 +88,7 @@ class Plan:
         self._buffer = Buffer(mirrored=True)
         self._placed, (arena,) = laid_out([self._buffer], build)
         self._buffer.upload(arena.used, stream)
-        stream.synchronize()
+        runtime.wait_for(stream)
         self._buffer.host = None
 
     def _memory(self, arenas: Arenas, workers: int, neighbours: int, no_claims: dict[str, Array]) -> Record:
@@ -95,7 +97,9 @@ class Plan:
         words = work.take_each(workers, np.int64, *self._placed["fresh"].shape)
         address, pitch, parts = words.address, words.strides[0], {}
         for part, arrays in self._own.items():
-            fields = dict(self._placed["common"].fields) if part == "seeding" else {}
+            fields = dict(self._placed["common"].fields)
+            if part == "state":  # the bulk of it, and always written before it is read
+                fields["rows"] = work.take_each(workers, np.float64, *self._rows)
             for name, array in arrays.items():
                 fields[name] = Array(address, array.dtype, array.shape, strides_of(array.shape, pitch), WORD)
                 address += array.size * pitch
@@ -105,7 +109,7 @@ class Plan:
             **no_claims,
             found=work.take_each(workers, np.uint32, LISTS, neighbours),
             sizes=work.take_each(workers, np.int64, LISTS),
-            tally=work.take_each(workers, np.int64, BUDGET + 1),
+            tally=work.take_each(workers, np.int64, SPENT),
             row=work.take_each(workers, np.int64, 1),
             words=words,
             fresh=self._placed["fresh"],
@@ -117,7 +121,7 @@ class Plan:
         return arenas.upload.record(
             claimed=zeroed.take_each(chunks, bool, hits),
             followed=zeroed.take_each(chunks, np.int64, RECENT),
-            tally=zeroed.take_each(chunks, np.int64, BUDGET + 1),
+            tally=zeroed.take_each(chunks, np.int64, SPENT),
         )
 
     def _grown(self, arenas: Arenas, seeds: int) -> Record:
@@ -163,7 +167,7 @@ class Plan:
     def batch(self, arenas: Arenas, grids: Sequence[Grid], rooms: Sequence[np.ndarray]) -> Batch:
         """Lay out the events. The upload starts with the addresses of their jobs."""
         hits, room = max(len(grid.points) for grid in grids), np.max(rooms, 0)
-        size = WORD * self._placed["fresh"].shape[0] + 4 * LISTS * room[NEIGHBOURS]
+        size = WORD * (self._placed["fresh"].shape[0] + prod(self._rows)) + 4 * LISTS * room[NEIGHBOURS]
         workers = threads_for(min(min(_MAX_WORKERS, _WORKER_BYTES // size) // len(grids), room[FIRED]))
         addresses = arenas.upload.take(np.int64, len(grids))
         no_claims = {"claimed": arenas.zeroed.take(bool, hits), "followed": arenas.zeroed.take(np.int64, RECENT)}

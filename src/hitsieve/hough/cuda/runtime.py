@@ -6,7 +6,6 @@
 import hashlib
 import operator
 import threading
-import warnings
 from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
@@ -29,9 +28,13 @@ BLOCK, MAX_BLOCKS = (2, 2) if SIMULATED else (128, 2048)  # threads, and blocks 
 _LAUNCHING = threading.Lock()  # the simulator runs one kernel at a time
 _WORD = ir.IntType(64)
 
-is_available = cuda.is_available
 new_stream = cuda.stream
 signed: Any = np.int64  # widens an integer in a kernel
+
+
+def is_available() -> bool:
+    """Return whether there is a GPU whose driver can run what the CUDA 13 compiler makes."""
+    return SIMULATED or (cuda.is_available() and driver.get_version() >= (13, 0))
 
 
 def device_name() -> str:
@@ -80,6 +83,7 @@ if SIMULATED:
 
 else:
     from numba.cuda import cgutils, extending, types
+    from numba.cuda.cudadrv import driver
     from numba.cuda.np.arrayobj import populate_array
     from numba.cuda.typing.templates import AttributeTemplate
 
@@ -200,7 +204,7 @@ def threads_for(wanted: int) -> int:
 
 
 # The steps with a thread for each event or chunk are small on purpose: another stream fills the device meanwhile.
-warnings.filterwarnings("ignore", message=r".*Grid size \d+ will likely result in GPU under-utilization")
+cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
 
 
 class Buffer:
@@ -235,6 +239,17 @@ def mark(stream: Any) -> Any:
     event = _api.event()
     event.record(stream)
     return event
+
+
+def wait_for(stream: Any) -> None:
+    """Sleep until the stream is done. Its own `synchronize` would keep a core busy."""
+    if not SIMULATED:
+        handle = driver.driver.cuEventCreate(driver.binding.CUevent_flags.CU_EVENT_BLOCKING_SYNC)
+        try:
+            driver.Event(handle).record(stream)
+            driver.Event(handle).synchronize()
+        finally:
+            driver.driver.cuEventDestroy(handle)
 
 
 def seconds_between(earlier: Any, later: Any) -> float:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from hitsieve.hough import grid as grids
-from hitsieve.hough import seed_tables
 from hitsieve.hough.cells import Fired
 from hitsieve.hough.cuda.counting import (
     CANDIDATES,
@@ -29,16 +28,17 @@ from hitsieve.hough.cuda.counting import (
 )
 from hitsieve.hough.cuda.runtime import atomic_add, atomic_max, of_worker, signed, sink
 from hitsieve.hough.cuda.sharing import Rebuilder, unswapped
-from hitsieve.hough.memory import BUDGET
 from hitsieve.hough.memory import CANDIDATES as NEXT_CANDIDATE
 from hitsieve.hough.memory import PAIRS as TRIED_PAIRS
 from hitsieve.hough.memory import SEEDS as TRIED_SEEDS
 from hitsieve.hough.resolve import _choose
+from hitsieve.hough.seed_tables import entry_of, table_for
 from hitsieve.hough.seeds import is_seed
 from hitsieve.hough.sieve import grow, sieve, try_pair
 
 ROW, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, FIRST_HIT, SECOND_HIT, ABSENT, SEED_COLUMNS = range(9)  # RANK: in the row
 _ROW_SHARE = 256  # one row may spend this fraction of an event's effort, since one thread has to do it
+_SEEDS_PER_TRACK = 8  # that grow here, where the CPU's claims spare it all but one
 _collect, _is_seed = unswapped(grids.collect), unswapped(is_seed)
 
 
@@ -50,9 +50,11 @@ def _write_within(array: np.ndarray, index: int, value: int) -> None:
 _Bounded = sink(_write_within)
 
 
-def _collect_within_room(grid: Any, layer: int, centre: tuple, reach: tuple, found: np.ndarray) -> int:
+def _collect_within_room(
+    grid: Any, layer: int, centre: tuple, reach: tuple, found: np.ndarray, budget: np.ndarray
+) -> int:
     """A thread's lists are far shorter than the event."""
-    count = _collect(grid, layer, centre, reach, _Bounded(found))
+    count = _collect(grid, layer, centre, reach, _Bounded(found), budget)
     if count > grid.ledger.needs[NEIGHBOURS]:
         atomic_max(grid.ledger.needs, NEIGHBOURS, count)
     return min(count, len(found))
@@ -79,8 +81,10 @@ def _grown(stage: Any, grid: Any, slice_: int, hits: tuple, memory: Any, candida
     return candidates.grew[row]
 
 
-def _filled(stage: Any, slice_: int, pair: tuple, state: Any, work: Any, entry: int) -> None:
+def _filled(stage: Any, slice_: int, pair: tuple, state: Any, work: Any) -> tuple:
     """Every table was filled before the first event."""
+    entry = entry_of(stage.cells, slice_, pair)
+    return work.kept.tables[entry], work.kept.heads[entry]
 
 
 def prepare_workers(job: Any, thread: int, threads: int) -> None:
@@ -99,9 +103,9 @@ def list_seeds(job: Any, thread: int, threads: int) -> None:
             continue
         stop, slice_ = start[row + 1], signed(job.slice_of_row[row])
         cells = Fired(fired.row[first:stop], fired.turn[first:stop], fired.voters[first:stop])
-        memory.row[0], memory.tally[BUDGET] = row, allowance
+        memory.row[0], memory.track.budget[0] = row, allowance
         finished = sieve(job.stage, job.grid, cells, slice_, memory, job.grown)
-        spent = allowance - memory.tally[BUDGET] if finished else ledger.room[EFFORT] + 1
+        spent = allowance - memory.track.budget[0] if finished else ledger.room[EFFORT] + 1
         if atomic_add(needs, EFFORT, spent) + spent > ledger.room[EFFORT]:
             break
     atomic_add(needs, PAIRS, memory.tally[TRIED_PAIRS])
@@ -113,13 +117,17 @@ def place_seeds(job: Any, thread: int, threads: int) -> None:
 
 def grow_seeds(job: Any, thread: int, threads: int) -> None:
     ledger, grown, memory = job.grid.ledger, job.grown, of_worker(job.memory, job.first_worker + thread)
-    for index in range(thread, ledger.needs[SEEDS] if fits(ledger) else 0, threads):
+    for index in range(thread, ledger.needs[SEEDS], threads):
+        if not fits(ledger):
+            return
         seed = ledger.seeds[index]
         slice_, place = signed(seed[SLICE]), ledger.seed_counts.start[seed[ROW]] + signed(seed[RANK])
         pair, hits = (signed(seed[FIRST_VOTER]), signed(seed[SECOND_VOTER])), (seed[FIRST_HIT], seed[SECOND_HIT])
+        memory.track.budget[0] = ledger.room[EFFORT]
         _is_seed(job.stage, job.grid, slice_, pair, hits, signed(seed[ABSENT]), memory)  # leaves what `grow` needs
         grown.seed_hits[place, 0], grown.seed_hits[place, 1] = hits
         grown.grew[place] = grow(job.stage, job.grid, slice_, hits, memory, grown, place)
+        atomic_add(ledger.needs, EFFORT, (ledger.room[EFFORT] - memory.track.budget[0]) // _SEEDS_PER_TRACK)
 
 
 def replay_claims(job: Any, thread: int, threads: int) -> None:
@@ -164,7 +172,7 @@ def deliver(job: Any, thread: int, threads: int) -> None:
         target[item // width, item % width] = source[job.kept[item // width], item % width]
 
 
-_SWAPS: dict[Any, Any] = {grids.collect: _collect_within_room, seed_tables.fill_table: _filled}
+_SWAPS: dict[Any, Any] = {grids.collect: _collect_within_room, table_for: _filled}
 _REBUILDERS = {
     list_seeds: Rebuilder(_SWAPS | {is_seed: _list_if_seed, grow: _grown}),
     replay_claims: Rebuilder({is_seed: _listed, grow: _grown}),

@@ -2,7 +2,7 @@
 
 from hitsieve.hough.calling import by_address, entry
 from hitsieve.hough.filter import Filter
-from hitsieve.hough.seed_tables import Seeding, entry_for
+from hitsieve.hough.seed_tables import Seeding, Tables, table_for
 from hitsieve.hough.stage import Stage
 
 
@@ -14,10 +14,10 @@ def _fill(whole_stage: Stage, whole_state: Filter, whole_seeding: Seeding) -> No
         voters = cells.voter_count[slice_]
         for later in range(1, min(voters - cells.threshold[slice_] + 2, voters)):
             for earlier in range(later):
-                entry_for(stage, slice_, (earlier, later), state, seeding)
+                table_for(stage, slice_, (earlier, later), state, seeding)
 
 
 def filled_seeding(stage: Stage) -> Seeding:
-    seeding = Seeding.sized_for(stage.fit, stage.cells, 0, len(stage.cells.sector), most_bytes=1 << 62)
+    seeding = Seeding.sized_for(stage.fit, Tables.sized_for(stage.fit, stage.cells, most_bytes=1 << 62))
     _fill(stage, Filter.sized_for(stage.fit), seeding)
     return seeding
