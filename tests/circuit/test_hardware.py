@@ -2,17 +2,18 @@
 
 import csv
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import hitsieve
-from hitsieve.circuit import image, vectors
+from hitsieve.circuit import image, spot_check, vectors
 
 pytest.importorskip("amaranth")
 
-QUICK = {"cells": (0, 20), "block": 8, "synthesis": False}
+QUICK = {"cells": (0, 6), "block": 4, "synthesis": False}
 
 
 def contents(folder):
@@ -24,7 +25,7 @@ def test_verifying_with_no_outside_program(command, icarus, planes, tmp_path):
     planes.save(model)
     for event in hitsieve.simulate("planes", events=2, background=200):
         hitsieve.write(event, events / f"event{event.hits.event_id}-hits.parquet")
-    options = "--verify", events, "--range", "x0=-100:100", "--range", "TX=0:0.2", "--block", "16"
+    options = "--verify", events, "--range", "x0=-50:50", "--range", "TX=0:0.1", "--block", "4"
     result = command("hardware", model, "-o", folder, *options, env=os.environ | {"PATH": ""})
     report = (folder / "report.md").read_text()
     assert "PASS (builtin): 2 events" in result.stdout
@@ -36,6 +37,22 @@ def test_verifying_with_no_outside_program(command, icarus, planes, tmp_path):
     assert icarus(folder).stdout.splitlines()[0] == "PASS"
 
 
+@pytest.mark.parametrize("most_hits", [1, 400])
+def test_a_spot_check_says_so_and_counts_all_overflows(planes, tmp_path, monkeypatch, most_hits):
+    monkeypatch.setattr(spot_check, "MOST_CELLS", 8)
+    monkeypatch.setattr(spot_check, "MOST_HITS", most_hits)
+    events = hitsieve.simulate("planes", events=10, background=300)
+    circuit = hitsieve.hardware(planes, tmp_path, verify=events, depth=8, simulator="builtin", synthesis=False)
+    results = circuit.verification.events
+    expected = np.loadtxt(tmp_path / "expected.hex", int, comments="//", converters=lambda text: int(text, 16))
+    assert re.search(r"spot check on [48] of \d+ cells, \d of 10 events, [\d,]+ of [\d,]+ hits", circuit.describe())
+    assert "not simulated" in circuit.warnings[0]
+    assert "spot check" in (tmp_path / "report.md").read_text()
+    assert [event.clocks for event in results] == [None] * 10
+    assert sum(event.beats for event in results) == len(expected)
+    assert 8 * sum(event.overflowed for event in results) == expected[:, vectors.OVERFLOW].sum() > 0
+
+
 def test_one_changed_limit_fails_the_verification(planes, tmp_path, monkeypatch):
     write_image = image.write_image
 
@@ -45,7 +62,7 @@ def test_one_changed_limit_fails_the_verification(planes, tmp_path, monkeypatch)
         write_image(folder, shape, limits._replace(high=high))
 
     monkeypatch.setattr(image, "write_image", with_a_wider_cell)
-    events = hitsieve.simulate("planes", events=2)
+    events = hitsieve.simulate("planes", events=1, background=600)
     with pytest.raises(hitsieve.InputError, match=r"FAIL: in event 0, the circuit gave hit \d+ .* at position 3"):
         hitsieve.hardware(planes, tmp_path, verify=events, simulator="builtin", **QUICK)
     assert "**FAIL.**" in (tmp_path / "report.md").read_text()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hitsieve.circuit.image import write_image
@@ -14,7 +14,7 @@ pytest.importorskip("amaranth")
 
 from hitsieve.circuit.builtin import Simulator
 
-# As wide as any model's, so that words span several of the simulator's integers.
+# As wide as any model's.
 SHAPE = Shape({"u": 15, "v": 15, "t": 8}, layer_bits=8, voters=8, tag_bits=26, depth=4, block=4, blocks=3, cell_bits=36)
 LAYERS = np.array([0, 1, 2, 3, 64, 127, 128, 129, 255])
 VALUES = np.array([[0, 1, 2**bits // 2, 2**bits - 2, 2**bits - 1] for bits in SHAPE.coordinates.values()])
@@ -37,27 +37,23 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("limits")
 
 
-@pytest.fixture(scope="module")
-def simulator(folder):
-    write_image(folder, SHAPE, random_limits(np.random.default_rng(0), 1))
-    return Simulator(folder, SHAPE)
-
-
+@settings(max_examples=6)
 @given(
     seed=st.integers(0, 2**32),
     count=st.integers(1, SHAPE.positions),
-    sizes=st.lists(st.sampled_from([0, 1, 2, 30, 100]), max_size=6),
+    sizes=st.lists(st.sampled_from([0, 1, 2, 30]), max_size=4),
     stall=st.booleans(),
 )
-def test_reloaded_limits_give_the_references_cells(simulator, folder, muon_collider, seed, count, sizes, stall):
+def test_any_limits_give_the_references_cells(folder, planes, seed, count, sizes, stall):
     rng, votes = np.random.default_rng(seed), []
-    limits, cells = random_limits(rng, count), muon_collider.passes[0].cells._replace(bins=np.ones((256, 3)))
-    for size in [*sizes, 2000]:
-        layers, codes = rng.choice(LAYERS, size), coordinates(rng, size)
+    limits, cells = random_limits(rng, count), planes.passes[0].cells._replace(bins=np.ones((256, 3)))
+    used = limits.layer >= 0
+    events = [(rng.choice(LAYERS, size), coordinates(rng, size)) for size in [*sizes, 150]]
+    for layers, codes in [*events, (limits.layer[used], limits.low[used]), (limits.layer[used], limits.high[used])]:
         pairs = fired_hits(cells, limits, codes, layers, lambda _: None)
-        votes.append(Vote(0, rng.integers(0, 2**SHAPE.tag_bits, size), layers, codes, *pairs))
+        votes.append(Vote(0, rng.integers(0, 2**SHAPE.tag_bits, len(layers)), layers, codes, *pairs))
     vectors = Vectors.of(SHAPE, votes)
     write_image(folder, SHAPE, limits)
-    simulator.load(folder)
-    assert len(votes[-1].sizes) > 0
+    simulator = Simulator(folder, SHAPE, range(count))
+    assert len(votes[-1].sizes) == count
     assert np.array_equal(simulator.run(vectors, stall).outputs, vectors.expected)

@@ -183,10 +183,12 @@ def test_two_chained_blocks_equal_one_of_twice_the_size(icarus, bench, planes, p
     assert passes(icarus(one.folder, "+stall"))
 
 
-def test_builtin_simulator_keeps_time_with_the_verilog(icarus, planes_bench):
-    simulator, vectors = builtin.Simulator(planes_bench.folder, planes_bench.shape), planes_bench.vectors
+def test_builtin_simulator_keeps_time_with_the_verilog(icarus, bench, planes, planes_events):
+    made = bench(planes, range(6), planes_events, block=2)
+    simulator, vectors = builtin.Simulator(made.folder, made.shape, range(6)), made.vectors
+    assert set(vectors.expected[:, CELL] // 2) == {0, 1, 2}
     for stall in (False, True):
-        trace, result = simulator.run(vectors, stall), icarus(planes_bench.folder, "+timing", *["+stall"] * stall)
+        trace, result = simulator.run(vectors, stall), icarus(made.folder, "+timing", *["+stall"] * stall)
         assert np.array_equal(trace.outputs, vectors.expected)
         assert list(trace.taken_at[vectors.inputs[:, END] == 1]) == list(ends(result, "in"))
         assert list(trace.given_at[trace.outputs[:, END] == 1]) == list(ends(result, "out"))

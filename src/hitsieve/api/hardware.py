@@ -44,8 +44,8 @@ def hardware(
 
     `verify` is anything that `read` takes. Its events go through the circuit and the reference vote, and become a test
     bench. On any difference the files are still written, and VerificationError, an InputError, is raised. `simulator`
-    is "verilator", the default where that is installed, or "builtin". With `synthesis`, Yosys counts a block's
-    resources if it is installed.
+    is "verilator", the default where that is installed, or "builtin", which only spot-checks a large array or many
+    hits. With `synthesis`, Yosys counts a block's resources if it is installed.
     """
     import_extra("amaranth", "hardware")
     from hitsieve.circuit import design, folder, image, pages, vectors, verification, verilog
@@ -75,7 +75,7 @@ def hardware(
         checked = None
         if votes:
             verilog.write_bench(stage, shape, vectors.Vectors.of(shape, votes))
-            checked = verification.verify(stage, shape, votes, simulator)
+            checked = verification.verify(stage, shape, len(numbers), votes, simulator)
         circuit = design.Circuit(loaded, pass_number, numbers, shape, checked, synthesise(stage) if synthesis else None)
         pages.write_pages(stage, circuit)
     if checked and checked.difference:

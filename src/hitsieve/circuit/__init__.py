@@ -6,7 +6,7 @@ image         their limits as a memory image
 logic         a cell and a block's controller, in Amaranth
 verilog       those two as Verilog, and the `templates` that wire them into blocks and an array
 vectors       events as the circuit's input, and the output that the reference vote implies
-verification  running those, in Verilator (`verilated`) or in the `builtin` simulator, which compiles the `netlist`
+verification  running those, in Verilator (`verilated`) or, as a `spot_check`, in Amaranth (`builtin`)
 synthesis     Yosys's count of resources
 design        all of that as one Circuit, which `pages` describes in the output `folder`
 """

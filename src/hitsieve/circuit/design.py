@@ -34,14 +34,16 @@ class Circuit:
         if self.verification is None or self.verification.difference:
             return []
         events, depth = self.verification.events, self.shape.depth
+        rest = ["the rest was not simulated: install Verilator to check all of it"] * bool(self.verification.spot_check)
         if overflowed := sum(event.overflowed for event in events):
             return [
-                f"{overflowed:,} fired cells had more than {depth} hits. The circuit gave the first {depth} of each "
-                f"and flagged the overflow. The fullest had {max(e.fullest for e in events):,}: raise --depth"
+                *rest,
+                f"{overflowed:,} fired cells had more than {depth} hits. The circuit gives the first {depth} of each "
+                f"and flags the overflow. The fullest had {max(e.fullest for e in events):,}: raise --depth",
             ]
         if not any(event.fired for event in events):
-            return ["no cell fired, so no hit was read out: verify with events that have a track in this region"]
-        return []
+            return [*rest, "no cell fired, so no hit was read out: verify with events that have a track in this region"]
+        return rest
 
     def __repr__(self) -> str:
         return f"Circuit({len(self.numbers):,} cells in {self.shape.blocks:,} blocks of {self.shape.block})"
@@ -59,8 +61,7 @@ class Circuit:
             )
         if checked and not checked.difference:
             hits, fired = (sum(getattr(event, name) for event in checked.events) for name in ("hits", "fired"))
-            lines.append(
-                f"PASS ({checked.simulator}): {len(checked.events):,} events, {hits:,} hits and {fired:,} fired cells, "
-                "as in the reference"
-            )
+            whole = f"{len(checked.events):,} events, {hits:,} hits and {fired:,} fired cells"
+            scope = f"a spot check on {checked.spot_check}" if checked.spot_check else whole
+            lines.append(f"PASS ({checked.simulator}): {scope}, as in the reference")
         return "\n".join([*lines, *(f"warning: {text}" for text in self.warnings)])

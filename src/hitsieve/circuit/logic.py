@@ -20,14 +20,14 @@ from hitsieve.circuit.shape import Port, Shape, bits_for
 
 
 class Part:
-    """A module with named ports."""
+    """A module with named ports. Inside another, it takes that one's clocks, and the `wires` named as its ports."""
 
-    def __init__(self, name: str, ports: list[Port]) -> None:
+    def __init__(self, name: str, ports: list[Port], wires: dict | None = None) -> None:
         self.name, self.ports, self.module = name, ports, Module()
-        self.signals = {port.name: Signal(port.bits, name=port.name) for port in ports}
+        self.signals = {port.name: (wires or {}).get(port.name, Signal(port.bits, name=port.name)) for port in ports}
         self.io = SimpleNamespace(**self.signals)
         for clock in ("clk", "load_clk"):
-            if clock in self.signals:
+            if clock in self.signals and not wires:
                 self.module.domains += (domain := ClockDomain(f"on_{clock}", reset_less=True))
                 self.module.d.comb += domain.clk.eq(self.signals[clock])
 
@@ -120,9 +120,10 @@ def _comparison(part: Part, shape: Shape) -> tuple[Value, Value]:
     return part.wire("takes", Mux(io.hit_valid & Cat(inside).all(), mine, 0)), setup.threshold
 
 
-def cell(shape: Shape) -> Part:
+def cell(shape: Shape, wires: dict | None = None) -> Part:
     own = [Port("clk", 1), Port("rst", 1), Port("load_clk", 1), Port("index", shape.index_bits)]
-    part = Part("hitsieve_cell", own + broadcast_ports(shape) + _as_outputs([*pick_ports(shape), Port("stirred", 1)]))
+    outputs = _as_outputs([*pick_ports(shape), Port("stirred", 1)])
+    part = Part("hitsieve_cell", own + broadcast_ports(shape) + outputs, wires)
     io, bits = part.io, shape.address_bits
     takes, threshold = _comparison(part, shape)
 
@@ -184,10 +185,11 @@ def _output_stage(part: Part, shape: Shape, offered: Value, beat: dict[str, Valu
     return ~spare.valid
 
 
-def control(shape: Shape) -> Part:
+def control(shape: Shape, wires: dict | None = None) -> Part:
     """Return the controller. It passes on an event's beats from the block before, and adds its own before the end."""
     outer = [port for port in shape.array_ports if port.name != "load_clk"]
-    part = Part("hitsieve_control", outer + shape.chain_ports + pick_ports(shape) + _as_outputs(broadcast_ports(shape)))
+    inner = pick_ports(shape) + _as_outputs(broadcast_ports(shape))
+    part = Part("hitsieve_control", outer + shape.chain_ports + inner, wires)
     io = part.io
     state = _registers("state", holding=1, bank=1, address=shape.address_bits)
     _input_stage(part, shape, state.holding)

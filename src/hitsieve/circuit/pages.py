@@ -15,7 +15,7 @@ from hitsieve.hough.cells import cell_count
 
 _SIMULATED = {
     "verilator": "Verilator ran the Verilog of the blocks",
-    "builtin": "The built-in simulator ran the netlists from which the Verilog is written",
+    "builtin": "Amaranth's simulator ran the logic from which the Verilog is written",
 }
 
 
@@ -75,20 +75,26 @@ def _timing(circuit: Circuit) -> str:
         )
     if checked.difference:
         return f"**FAIL.** {_SIMULATED[checked.simulator]}, and {checked.difference}."
-    header = "event", "hits in", "fired cells", "overflowed", "beats out", "clocks", "clocks less hits", "latency"
-    rows = (
-        (str(e.event_id), e.hits, e.fired, e.overflowed, e.beats, e.clocks, e.clocks - e.hits, e.latency)
-        for e in checked.events
-    )
+    scope = f" in a spot check on {checked.spot_check}" * bool(checked.spot_check)
     paragraphs = [
-        f"**PASS.** {_SIMULATED[checked.simulator]}, once at full speed and once with gaps in the input and a "
+        f"**PASS.** {_SIMULATED[checked.simulator]}{scope}, once at full speed and once with gaps in the input and a "
         "stalling output. Both times the cells and their hits were the reference's.",
         *(f"Warning: {text}." for text in circuit.warnings),
+    ]
+    if checked.spot_check:
+        return "\n\n".join([*paragraphs, "A spot check does not measure clocks."])
+    header = "event", "hits in", "fired cells", "overflowed", "beats out", "clocks", "clocks less hits", "latency"
+    rows = [
+        (str(e.event_id), e.hits, e.fired, e.overflowed, e.beats, e.clocks, e.clocks - e.hits, e.latency)
+        for e in checked.events
+        if e.clocks
+    ]
+    paragraphs += [
         "Measured at full speed, with the events back to back. Clocks run from one event's end to the next one's at "
         "the input, and the latency from an event's end going in to its end coming out.",
         _table(header, rows),
     ]
-    if any(event.clocks > event.hits + 1 for event in checked.events):
+    if any(e.clocks and e.clocks > e.hits + 1 for e in checked.events):
         paragraphs.append(
             "Where the clocks exceed the hits by more than one, the input waited for the output, which gives one hit "
             "of one fired cell a clock. An end is taken before it waits, so its wait counts towards the next event. "

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hitsieve.circuit import builtin, verilated
+from hitsieve.circuit import builtin, spot_check, verilated
 from hitsieve.circuit.shape import Shape
-from hitsieve.circuit.vectors import CELL, END, LAST, LAYER, OVERFLOW, TAG, Vectors, Vote
+from hitsieve.circuit.vectors import CELL, END, LAST, LAYER, OVERFLOW, TAG, Vectors, Vote, output_beats
 from hitsieve.support.errors import InputError
 from hitsieve.support.progress import progress
 
@@ -26,9 +26,9 @@ class EventResult:
     fired: int
     overflowed: int  # of the fired cells
     fullest: int  # the most hits that the reference has in a fired cell
-    beats: int  # that came out, the end included
-    clocks: int  # from the end of the event before to this one's, at the input
-    latency: int  # clocks from its end going in to its end coming out
+    beats: int  # that come out, the end included
+    clocks: int | None = None  # from the end of the event before to this one's, at the input; none in a spot check
+    latency: int | None = None  # clocks from its end going in to its end coming out; likewise
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Verification:
     simulator: str
     events: list[EventResult]  # with events back to back and the output never stalled; none if there is a difference
     difference: str | None = None
+    spot_check: str | None = None  # what was simulated, if not everything
 
 
 def choose_simulator(name: str | None) -> str:
@@ -67,26 +68,33 @@ def _difference(votes: list[Vote], expected: np.ndarray, got: np.ndarray) -> str
     return f"in event {event}, the circuit gave {_described(got, row)} and the reference {_described(expected, row)}"
 
 
-def verify(folder: Path, shape: Shape, votes: list[Vote], simulator: str) -> Verification:
+def _counts(cells: int, votes: list[Vote]) -> tuple[int, int, int]:
+    return cells, len(votes), sum(len(vote.tags) for vote in votes)
+
+
+def verify(folder: Path, shape: Shape, cells: int, votes: list[Vote], simulator: str) -> Verification:
     """Run the circuit and the limits in `folder`: once at full speed, and once with gaps and a stalling output."""
-    vectors, traces = Vectors.of(shape, votes), []
+    positions, played = spot_check.choose(cells, votes) if simulator == "builtin" else (range(cells), votes)
+    counts = zip(_counts(len(positions), played), _counts(cells, votes), ("cells", "events", "hits"), strict=True)
+    part = ", ".join(f"{some:,} of {whole:,} {name}" for some, whole, name in counts if some < whole) or None
+    vectors, traces = Vectors.of(shape, played), []
     with TemporaryDirectory(prefix="hitsieve-") as scratch:
         circuit: builtin.Simulator | verilated.Simulator | None = None
         for stall in progress((False, True), "Simulating"):
             circuit = circuit or (
-                builtin.Simulator(folder, shape)
+                builtin.Simulator(folder, shape, positions)
                 if simulator == "builtin"
                 else verilated.Simulator(folder, shape, Path(scratch))
             )
             traces.append(circuit.run(vectors, stall))
-            if difference := _difference(votes, vectors.expected, traces[-1].outputs):
-                return Verification(simulator, [], "with the output stalling, " * stall + difference)
-    ends = np.flatnonzero(vectors.expected[:, END])
-    went_in, came_out = traces[0].taken_at[vectors.inputs[:, END] == 1], traces[0].given_at[ends]
-    timings = np.transpose([np.diff(ends, prepend=-1), np.diff(went_in, prepend=-1), came_out - went_in]).tolist()
+            if difference := _difference(played, vectors.expected, traces[-1].outputs):
+                return Verification(simulator, [], "with the output stalling, " * stall + difference, part)
+    went_in = traces[0].taken_at[vectors.inputs[:, END] == 1]
+    came_out = traces[0].given_at[vectors.expected[:, END] == 1]
+    timings = [[]] * len(votes) if part else np.transpose([np.diff(went_in, prepend=-1), came_out - went_in]).tolist()
     events = []
     for vote, timing in zip(votes, timings, strict=True):
         sizes = vote.sizes
-        cells = len(sizes), int(np.sum(sizes > shape.depth)), int(sizes.max(initial=0))
-        events.append(EventResult(vote.event_id, len(vote.tags), *cells, *timing))
-    return Verification(simulator, events)
+        fired = len(sizes), int(np.sum(sizes > shape.depth)), int(sizes.max(initial=0))
+        events.append(EventResult(vote.event_id, len(vote.tags), *fired, len(output_beats(shape, vote)), *timing))
+    return Verification(simulator, events, None, part)

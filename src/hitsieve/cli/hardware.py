@@ -27,7 +27,8 @@ def hardware(
         int | None, typer.Option(metavar="N", help="Hits that a cell keeps, a power of two. Default: from the model.")
     ] = None,
     simulator: Annotated[
-        str | None, typer.Option(metavar="verilator|builtin", help="Default: Verilator if it is installed.")
+        str | None,
+        typer.Option(metavar="verilator|builtin", help="Default: Verilator if installed. builtin only spot-checks."),
     ] = None,
     synthesis: Annotated[bool, typer.Option(help="Count LUTs and flip-flops, if Yosys is installed.")] = True,
     column: Columns = None,
