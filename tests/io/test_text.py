@@ -59,6 +59,14 @@ def test_numpy_savetxt(tmp_path, table, assert_hits):
     assert_hits(only_event(tmp_path / "hits.txt").hits, wanted)
 
 
+@pytest.mark.parametrize(
+    ("separator", "name"), [(";", "size (u,v)"), (",", "a;b"), ("\t", "|p|"), (",", '"a;b;c;d;e;f"')]
+)
+def test_a_name_may_hold_another_separator(tmp_path, separator, name):
+    (tmp_path / "hits.csv").write_text("x y z layer NAME\n1 2 3 4 5\n".replace(" ", separator).replace("NAME", name))
+    assert only_event(tmp_path / "hits.csv").hits.z.tolist() == [3]
+
+
 def test_units_in_the_header(tmp_path):
     (tmp_path / "hits.csv").write_text("x [cm],Y (m),z,layer,time [ps]\n1,2,3,4,500\n")
     hits = only_event(tmp_path / "hits.csv").hits
@@ -82,6 +90,7 @@ GOOD = "1.5,2,3,4,5\n"
         (GOOD + "1,,3,4,5\n", "'y' is NaN, infinite or empty in row 1"),
         (GOOD + ",,,,5\n", "row 1"),
         (GOOD + "1,2,three,4,5\n", "'z' holds 'three' in row 1"),
+        (GOOD + "#DIV/0!,2,3,4,5\n", "'x' holds '#DIV/0!' in row 1"),
         (GOOD + "1,2,3,4.5,5\n", "'layer_id' is 4.5 in row 1"),
         (GOOD + "1,2,3,5.76E+17,5\n", "large ones stored as integers"),
         (GOOD + "1,2\n" + GOOD, "row 1"),
@@ -89,7 +98,7 @@ GOOD = "1.5,2,3,4,5\n"
         (GOOD * 5000 + "1,5,2,3,4,5\n", "row 5000 .* more numbers than the header"),
         (GOOD + "1.5,2,3,1", "cut short"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_row_is_named(tmp_path, rows, cause):
     (tmp_path / "hits.csv").write_text("x,y,z,layer_id,module_id\n" + rows)
@@ -136,7 +145,7 @@ def test_a_file_longer_than_a_batch(tmp_path, assert_hits):
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_rows_of_unequal_length_stay_in_order(tmp_path, monkeypatch, endings, block, line_end):
-    monkeypatch.setattr("hitsieve.io.text._BLOCK", block)
+    monkeypatch.setattr("hitsieve.support.text._BLOCK", block)
     lines = "".join(f"{row},2,3,4{ending}\n" for row, ending in enumerate(endings))
     (tmp_path / "hits.csv").write_text("x,y,z,layer_id,particle_id\n" + lines, newline=line_end)
     event = only_event(tmp_path / "hits.csv")

@@ -103,6 +103,10 @@ def test_a_file_changes_the_one_that_it_is_based_on_key_by_key(detector_from):
     assert np.array_equal(load_detector("trackml-all").geometry.modules, load_detector("trackml").geometry.modules)
 
 
+def test_an_empty_list_removes_inherited_layers(detector_from):
+    assert detector_from("based_on = 'trackml'\ndisk = []").disk == ()
+
+
 def test_a_file_cannot_be_based_on_itself(tmp_path):
     (tmp_path / "a.toml").write_text("based_on = 'a.toml'")
     with pytest.raises(InputError, match="leads back"):
@@ -136,8 +140,9 @@ def mapped(detector_from):
         AXIAL.replace(",", ";").replace(".", ","),
         "\ufeff" + AXIAL.upper().replace("\n", "\r\n") + "\r\n",
         "My magnet\n\n" + AXIAL + "  \n",
+        "# " + AXIAL.replace(",", "\t") + "# the end\n",
     ],
-    ids=["axial", "cube", "semicolons", "windows", "title"],
+    ids=["axial", "cube", "semicolons", "windows", "title", "savetxt"],
 )
 def test_a_map_of_a_uniform_field_gives_its_tracks(detector_from, mapped, table):
     expected = simulate_sample(detector_from("field.bz = 1.5\n" + BARREL), 100, 0).hits
@@ -158,6 +163,7 @@ def test_a_field_that_grows_along_each_axis_bends_by_its_integral(mapped):
         (AXIAL.replace("br", "b"), "needs r, z, br, bz"),
         (AXIAL.replace("60,0,0,1.5\n", ""), "give each node once"),
         (AXIAL.replace("60,0,0,1.5", "60,0,,1.5"), "'br' has a cell that is empty"),
+        (AXIAL.replace("60,0,0,1.5", "60,0,none yet,1.5"), "'br' holds 'none yet' in row 4"),
         (AXIAL.replace("120", "200"), "evenly spaced"),
         (AXIAL.replace("500", "50"), "give the map in mm"),
         (AXIAL.replace("1.5", "15000"), "in tesla"),

@@ -15,8 +15,8 @@ from hitsieve.io.columns import find_column, select
 from hitsieve.io.formats import open_table
 from hitsieve.io.naming import ACTS_SHARD, acts_companion
 from hitsieve.io.rows import Rows
-from hitsieve.io.table import Table, reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Table, reading
 
 _GLOBAL = ("global_x", "global_y", "global_z")
 _LOCAL = ("local0", "local1")

@@ -17,7 +17,7 @@ from hitsieve.io.grouping import Grouping, Lookup
 from hitsieve.io.naming import acts_companion
 from hitsieve.io.rows import Rows
 from hitsieve.io.source import Loader, Source
-from hitsieve.io.table import Table
+from hitsieve.support.table import Table
 
 _GLOBAL, _LOCAL = ("rec_gx", "rec_gy", "rec_gz"), ("rec_loc0", "rec_loc1")
 _SHIFTS = {"volume_id": 56, "layer_id": 36, "surface_id": 8, "extra_id": 0}  # of a geometry id's parts

@@ -10,7 +10,7 @@ from hitsieve.data.columns import rows_of
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.io.columns import select
 from hitsieve.io.formats import open_table
-from hitsieve.io.table import reading
+from hitsieve.support.table import reading
 
 Columns = dict[str, np.ndarray]
 _PERIGEE = ("d0", "z0", "phi", "theta", "qop")

@@ -8,8 +8,8 @@ from functools import lru_cache
 from hitsieve.data.hits import require_hit_limit
 from hitsieve.io.options import DEFAULTS, HIT_COLUMNS, MAPPABLE, PARTICLE_COLUMNS, UNITS, ReadOptions
 from hitsieve.io.rows import Rows
-from hitsieve.io.table import Arrays, Table, reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Arrays, Table, reading
 
 _OTHER_NAMES = {
     "event_id": ("event", "eventnr", "eventnumber", "evt"),

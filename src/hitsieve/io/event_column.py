@@ -10,8 +10,8 @@ from hitsieve.data.columns import Ids
 from hitsieve.io.columns import unknown_columns
 from hitsieve.io.options import ReadOptions
 from hitsieve.io.rows import Rows
-from hitsieve.io.table import Arrays, Table
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Arrays, Table
 
 _GLANCE = 1000  # rows, which rule out most columns before they are converted whole
 _STEADY = 0.9  # of the steps go one way; the rest allows for a counter that wraps around

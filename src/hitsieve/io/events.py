@@ -13,8 +13,8 @@ from hitsieve.io.naming import Paths, companion, event_id_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.plain import plain_source
 from hitsieve.io.source import Source, events_of, require_distinct_events
-from hitsieve.io.table import Table, reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Table, reading
 
 
 def read_events(paths: Paths, *, truth: bool, options: ReadOptions = DEFAULTS) -> Iterator[Event]:

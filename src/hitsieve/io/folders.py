@@ -11,8 +11,8 @@ from hitsieve.io.columns import find_column
 from hitsieve.io.formats import detect, open_table
 from hitsieve.io.naming import ACTS_SHARD, Paths, format_of, stem_of
 from hitsieve.io.options import HIT_COLUMNS
-from hitsieve.io.table import reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import reading
 
 _EVENT_FILE = re.compile(r"(^|[-_.])(hits|measurements)$|tracker_hits|^velo_event", re.IGNORECASE)
 _NO_EVENT_FILE = re.compile(r"particles|truth|labels|cells|tracks|submission|stats|detectors|^metadata$", re.IGNORECASE)

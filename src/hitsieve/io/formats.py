@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hitsieve.io.columns import find_column
+from hitsieve.io.columns import find_column, is_known
 from hitsieve.io.naming import format_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
-from hitsieve.io.table import FileError, Table
+from hitsieve.support.table import FileError, Table
 
 _SIGNATURES = {b"PAR1": "parquet", b"root": "root"}
 
@@ -28,9 +28,9 @@ def open_table(path: Path, options: ReadOptions = DEFAULTS, having: str = "x") -
         case "root":
             return find_tree(path, options, having) or _no_tree(path, options, having)
         case _:
-            from hitsieve.io.text import TextTable
+            from hitsieve.support.text import TextTable
 
-            return TextTable(path, options)
+            return TextTable(path, lambda name: is_known(name, options))
 
 
 def find_tree(path: Path, options: ReadOptions, having: str) -> Table | None:

@@ -9,8 +9,8 @@ from hitsieve.data.columns import Ids
 from hitsieve.data.hits import MAX_HITS, require_hit_limit
 from hitsieve.io.columns import Selection
 from hitsieve.io.rows import Rows
-from hitsieve.io.table import reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import reading
 
 
 class Grouping:

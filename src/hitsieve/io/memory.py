@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hitsieve.io.table import Arrays, Table, is_list, reading, unchunked
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Arrays, Table, is_list, reading, unchunked
 
 
 def _library(value: Any) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from hitsieve.io.table import BATCH_ROWS, Arrays, Table, arrays_of, is_list, reading
+from hitsieve.support.table import BATCH_ROWS, Arrays, Table, arrays_of, is_list, reading
 
 _STREAM_BUFFER = 1 << 18  # bytes a column; without it, a whole row group is read at once
 

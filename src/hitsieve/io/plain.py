@@ -19,9 +19,9 @@ from hitsieve.io.grouping import Grouping, Lookup
 from hitsieve.io.options import HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLUMNS, ReadOptions
 from hitsieve.io.rows import Rows
 from hitsieve.io.source import Loader, Source
-from hitsieve.io.table import Table, reading
 from hitsieve.io.trackml import cluster_sizes
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Table, reading
 
 Companions = Mapping[str, tuple[str, Rows]]  # "particles", "labels" or "cells": its origin, and one event's rows
 _FEW_CROSSINGS = 2  # so few make no track, and may all be undigitised by chance

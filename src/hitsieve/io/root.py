@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hitsieve.io.memory import awkward_column
-from hitsieve.io.table import BATCH_ROWS, Arrays, Table, reading
 from hitsieve.support.errors import import_extra
+from hitsieve.support.table import BATCH_ROWS, Arrays, Table, reading
 
 Fields = dict[str, tuple[str, ...]]
 _JAGGED_STEP = "4 MB"

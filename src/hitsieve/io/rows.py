@@ -8,10 +8,9 @@ import pyarrow as pa
 
 from hitsieve.data.columns import Ids, ids
 from hitsieve.data.layer_names import layer_ids
-from hitsieve.io.table import Arrays, is_list, joined
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Arrays, is_list, joined, numeric
 
-_NO_VALUE = r"(?i)^(|-|nan|n/?a|#n/a|<na>|null|none)$"
 _ID_KINDS = (pa.int64(), pa.uint64(), pa.float64())
 
 
@@ -28,13 +27,13 @@ class Rows:
 
     def numbers(self, name: str) -> np.ndarray:
         """Return a column in our units, with NaN for an empty cell."""
-        values = _numeric(name, self.arrays[name], (pa.float64(),)).to_numpy(zero_copy_only=False)
+        values = numeric(name, self.arrays[name]).to_numpy(zero_copy_only=False)
         scale = self.scales.get(name, 1.0)
         return values if scale == 1 else values.astype(np.float64) * scale
 
     def sparse_ids(self, name: str) -> tuple[Ids, np.ndarray | None]:
         """Return a column's ids, 0 for an empty cell, and the mask of such cells if there are any."""
-        array = _numeric(name, self.arrays[name], _ID_KINDS)
+        array = numeric(name, self.arrays[name], _ID_KINDS)
         if pa.types.is_floating(array.type):
             values = array.to_numpy(zero_copy_only=False)
             empty = np.isnan(values)
@@ -52,7 +51,7 @@ class Rows:
     def layers(self, name: str) -> Ids:
         """Return a column of layers or volumes, which may have names."""
         try:
-            array = _numeric(name, self.arrays[name], _ID_KINDS)
+            array = numeric(name, self.arrays[name], _ID_KINDS)
         except InputError:
             array = self.arrays[name]
             array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
@@ -90,34 +89,3 @@ class Rows:
 
 def _empty(name: str, row: np.integer) -> InputError:
     return InputError(f"column '{name}' is empty in row {row} (from 0): fix or remove that row")
-
-
-def _numeric(name: str, array: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array:
-    """Return numbers as they are, and text as the first of `kinds` that holds all of it."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
-        return array
-    try:
-        return array.cast(kinds[0])
-    except pa.ArrowNotImplementedError:
-        raise InputError(f"column '{name}' holds {array.type}: it needs one number in each row") from None
-    except pa.ArrowInvalid:
-        return _typed_by_hand(name, array.cast(pa.string()), kinds)
-
-
-def _typed_by_hand(name: str, text: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array:
-    """Read cells with spaces, decimal commas, signs, `2.0` for 2, or a word for "no value"."""
-    import pyarrow.compute as pc
-
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(text), ",", ".")
-    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-    cells = pc.replace_substring_regex(cells, r"^\+?(-?\d+)(\.0*)?$", r"\1")
-    cells = pc.if_else(pc.match_substring_regex(cells, _NO_VALUE), None, cells)
-    for kind in kinds:
-        try:
-            return cells.cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    row = pc.index(pc.match_substring_regex(cells, r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"), False).as_py()
-    raise InputError(f"column '{name}' holds {text[row].as_py()[:40]!r} in row {row} (from 0): it needs a plain number")

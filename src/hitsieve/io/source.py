@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hitsieve.data import Event
-from hitsieve.io.table import FileError, reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import FileError, reading
 
 Loader = Callable[[], Event]
 

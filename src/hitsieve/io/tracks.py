@@ -15,8 +15,8 @@ from hitsieve.io.folders import track_files
 from hitsieve.io.formats import open_table
 from hitsieve.io.naming import event_id_of
 from hitsieve.io.rows import Rows
-from hitsieve.io.table import Table, is_list, reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Table, is_list, reading
 
 _VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
 _WHOLE_COLUMNS = ("ndf", "charge")

@@ -12,8 +12,8 @@ from hitsieve.data.columns import Floats, Ids
 from hitsieve.data.hits import require_hit_limit
 from hitsieve.io.formats import detect
 from hitsieve.io.naming import event_id_of
-from hitsieve.io.table import reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import reading
 
 _MM_PER_CM = 10.0
 _AUTHORS_RADII, _AUTHORS_HALF_LENGTH = np.array([50.0, 100.0, 150.0, 200.0, 250.0]), 500.0

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
-from hitsieve.io.table import is_list
 from hitsieve.support.errors import import_extra
 from hitsieve.support.kinds import INDEXED_COLUMNS
+from hitsieve.support.table import is_list
 
 
 def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:

@@ -1,7 +1,6 @@
 """The data behind the report's zoomable event display, which `display.js` draws."""
 
 import base64
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +12,14 @@ from hitsieve.report.scene import COLOURS, HIT_COLOUR, Paths, Scene
 MOST_HITS = 200_000  # off the lines; keeps the page under ten megabytes, and zooming smooth
 
 
-def display_data(matches: Sequence[Match]) -> str:
-    """Return JSON that is safe inside a script element, for one event as each finder saw it."""
+def display_data(matches: Sequence[Match]) -> dict[str, Any]:
+    """Return one event as each finder saw it."""
     scene = Scene(matches[0].truth.hits)
     paths = [scene.judged_paths(match) for match in matches]
     step = len(scene.hits) // MOST_HITS + 1
     on_lines = [lines.hit_row for groups in paths for lines in groups.values()]
     kept = np.unique(np.concatenate([np.arange(0, len(scene.hits), step), *on_lines]))
-    data = {
+    return {
         "points": {name: _packed(scene.coordinates[name][kept], "<f4") for name in "xyz"},
         "views": [view._asdict() for view in scene.views],
         "colours": COLOURS | {"hits": HIT_COLOUR},
@@ -29,7 +28,6 @@ def display_data(matches: Sequence[Match]) -> str:
             for groups, match in zip(paths, matches, strict=True)
         ],
     }
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _packed(values: np.ndarray, dtype: str) -> str:

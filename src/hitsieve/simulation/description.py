@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hitsieve.data.hits import MAX_HITS
 from hitsieve.simulation.layers import ANGLE, LENGTH, POSITION, WIDTH, Barrel, Disk, Layers, Plane
-from hitsieve.simulation.schema import Range, flag, key, number, rising, table, tables, text, vector, whole
+from hitsieve.simulation.schema import Range, converted, flag, key, number, rising, table, tables, text, vector, whole
 from hitsieve.simulation.species import Mixture, mixture
 from hitsieve.support.errors import InputError
 
@@ -19,6 +19,7 @@ _MOMENTUM = number(1e-3, math.inf, "GeV")
 _ETA = rising(number(-10, 10))
 _SLOPE = rising(number(-100, 100))
 _TIMES = rising(number(-1e4, 1e4, "ns"))
+_MIXTURE = converted(mixture)
 _MUONS = mixture("muon", "")
 _HADRONS = mixture({"pion": 0.82, "kaon": 0.11, "proton": 0.07}, "")
 
@@ -71,7 +72,7 @@ class Gun:
     More than two values of `pt` or `p` are the edges of equally likely bins.
     """
 
-    particles: Mixture = key(mixture, _MUONS)
+    particles: Mixture = key(_MIXTURE, _MUONS)
     pt: tuple[float, ...] | None = key(rising(_MOMENTUM, most=100), None)
     p: tuple[float, ...] | None = key(rising(_MOMENTUM, most=100), None)
     eta: Range | None = key(_ETA, None)
@@ -107,7 +108,7 @@ class Displaced:
     pt: tuple[float, ...] = key(rising(number(1e-3, 1e5, "GeV"), most=100), (0.15, 2.0))
     kick: float = key(number(0, 100, "GeV"), 0.3)
     isotropic: float = key(number(0, 1), 0.0)
-    particles: Mixture | None = key(mixture, None)
+    particles: Mixture | None = key(_MIXTURE, None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +140,7 @@ class Collisions:
     pt_peak: float = key(number(1e-3, 100, "GeV"), 0.22)
     pt_power: float = key(number(3.5, 100), 8.0)
     pt_min: float = key(number(0, 1e3, "GeV"), 0.0)
-    particles: Mixture = key(mixture, _HADRONS)
+    particles: Mixture = key(_MIXTURE, _HADRONS)
     noise: float = key(number(0, 1e5), 0.0)
 
 

@@ -1,6 +1,5 @@
 """The magnetic field as a regular grid: one point if it is uniform, (r, z) if it is axial, or else (x, y, z)."""
 
-import glob
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,7 @@ _NEAREST_TO_COIL = 0.96  # of its radius; the field of a thin coil is singular a
 _ALONG_Z = 0.02  # rad: a measured map is never exactly so
 _LAYOUTS = {("x", "y", "z"): ("bx", "by", "bz"), ("r", "z"): ("br", "bz")}
 _NEEDED = "a field map needs r, z, br, bz or x, y, z, bx, by, bz"
-_HEADER_WITHIN = 100  # rows
+_NAMES = {name for layout in _LAYOUTS.items() for names in layout for name in names}
 
 
 class FieldGrid(NamedTuple):
@@ -85,14 +84,23 @@ def _grid(axes: list[np.ndarray], components: list[np.ndarray]) -> FieldGrid:
 
 
 def _read_map(path: Path) -> FieldGrid:
-    columns = _read_columns(path)
+    from hitsieve.support.table import numeric, reading
+    from hitsieve.support.text import TextTable
+
+    if not path.is_file():
+        raise InputError(f"field.map names {path}, which is not a file: give its path from the TOML file's folder")
+    table = TextTable(path, lambda name: name.strip("# ").lower() in _NAMES)
+    theirs = {name.lower(): name for name in table.names}
     for coordinates, components in _LAYOUTS.items():
-        if {*coordinates, *components} <= set(columns):
+        if {*coordinates, *components} <= set(theirs):
             break
     else:
-        raise InputError(f"{path} has the columns {', '.join(columns)}: {_NEEDED}")
-    for name in (*coordinates, *components):
-        if not np.isfinite(columns[name]).all():
+        raise InputError(f"{path} has the columns {', '.join(theirs)[:200]}: {_NEEDED}")
+    with reading(path):
+        cells = table.read([theirs[name] for name in (*coordinates, *components)])
+        columns = {name.lower(): np.asarray(numeric(name, column)) for name, column in cells.items()}
+    for name, column in columns.items():
+        if not np.isfinite(column).all():
             raise InputError(f"{path}: column '{name}' has a cell that is empty or not a number: fix it")
     axes = [np.unique(columns[name]) for name in coordinates]
     for name, axis in zip(coordinates, axes, strict=True):
@@ -106,31 +114,6 @@ def _read_map(path: Path) -> FieldGrid:
     if abs(grid.values).max() > 50:
         raise InputError(f"{path} reaches a field of {abs(grid.values).max():g}: give it in tesla")
     return grid
-
-
-def _read_columns(path: Path) -> dict[str, np.ndarray]:
-    """Return the columns under the first row that names bz. What is not a number becomes NaN."""
-    import duckdb
-
-    if not path.is_file():
-        raise InputError(f"field.map names {path}, which is not a file: give its path from the TOML file's folder")
-    cells = """(
-        from read_csv(?, all_varchar = true, header = false, null_padding = true, strict_mode = false)
-        where trim(concat(*columns(*))) != ''
-    )"""
-    source = glob.escape(str(path))
-    try:
-        with duckdb.connect() as connection:
-            top = connection.execute(f"from {cells} limit {_HEADER_WITHIN}", [source]).fetchall()
-            rows = [[(cell or "").strip().lower() for cell in row] for row in top]
-            header = next((place for place, row in enumerate(rows) if "bz" in row), None)
-            if header is None:
-                raise InputError(f"{path} has no header that names bz: {_NEEDED}")
-            numbers = f"select try_cast(replace(columns(*), ',', '.') as double) from {cells} offset {header + 1}"
-            columns = connection.execute(numbers, [source]).fetchnumpy().values()
-    except duckdb.Error as error:
-        raise InputError(f"{path} is not a CSV table ({str(error).splitlines()[0]}): save it in UTF-8") from None
-    return {name: np.ma.filled(column, np.nan) for name, column in zip(rows[header], columns, strict=True)}
 
 
 def _require_cover(grid: FieldGrid, geometry: Geometry) -> None:

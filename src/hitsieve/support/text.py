@@ -1,10 +1,13 @@
-"""CSV. Arrow splits it into cells, which stay text until it is known whether they are ids or measurements."""
+"""The one reader of CSV. `csv.Sniffer` finds the separator, and Arrow splits the lines into cells.
+
+Cells stay text until it is known whether they are ids or measurements.
+"""
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,15 +17,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from isal import igzip, isal_zlib
 
-from hitsieve.io.columns import is_known
-from hitsieve.io.options import ReadOptions
-from hitsieve.io.table import Arrays, Table, reading, unchunked
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import Arrays, Table, reading, unchunked
 
 _HEADER_WITHIN = 100  # lines
+_SNIFFED = 1000  # characters of the header; the sniffer's time can grow as their square
 _BLOCK = 1 << 20  # characters that are read at once
 _SEPARATORS = ",;\t|"
+_WORDS = re.compile(f'[^{_SEPARATORS}"\n]+')
 _UNSPLIT_HEADER = re.compile(r"\bx\W+y\b", re.IGNORECASE)
+_FAILED_FORMULA = r"^#(N/A|[A-Z/0]+[!?])$"  # as a spreadsheet saves it: a bad cell, and no comment
 _ERRORS: tuple[Any, ...] = csv.Error, isal_zlib.error
 _REMEDY = "save it as CSV in UTF-8 or, if it is damaged, copy it again"
 
@@ -41,35 +45,39 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator), [])
 
 
+@lru_cache
+def _separator(header: str) -> str:
+    """The header alone is sniffed: rows may be ragged, or full of decimal commas."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_SEPARATORS, key=header.count, reverse=True)
+    return sniffer.sniff(header, _SEPARATORS).delimiter if set(header) & set(_SEPARATORS) else ","
+
+
 def _holds_data(cells: list[str]) -> bool:
     return any(map(str.strip, cells)) and not cells[0].startswith("#")
 
 
 class TextTable(Table):
-    """The header is the line with the most names that we know. Lines above it, empty and `#` lines are left out."""
+    """The header is the line with the most known names. Lines above it, empty and `#` lines are left out."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, is_known: Callable[[str], bool]) -> None:
         self.path, self.origin = path.absolute(), str(path)
         with reading(path, *_ERRORS, remedy=_REMEDY):
             with _opened(self.path) as file:
                 lines = list(islice(iter(partial(_line, file), ""), _HEADER_WITHIN + 1))
-            headers = [
-                (sum(is_known(cell, options) for cell in cells if cell), -number, len(cells), separator)
-                for number, line in enumerate(lines[:_HEADER_WITHIN])
-                for separator in _SEPARATORS
-                if line.strip() and (cells := _split(line, separator))
-            ]
-            if not headers:
+            top = enumerate(lines[:_HEADER_WITHIN])
+            known = {number: sum(map(is_known, _WORDS.findall(line))) for number, line in top if line.strip()}
+            if not known:
                 raise InputError("the file is empty: it needs at least a header")
-            known, number, _, self._separator = max(headers)
-            if not known and (unsplit := [line for line in lines if _UNSPLIT_HEADER.search(line)]):
+            header = max(known, key=known.__getitem__)
+            if not known[header] and (unsplit := [line for line in lines if _UNSPLIT_HEADER.search(line)]):
                 raise InputError(f"cannot tell the separator in {unsplit[0][:80]!r}: use commas, and decimal points")
-            self._skipped, body = 1 - number, lines[1 - number :]
-            self.names = [cell.strip("# ") for cell in _split(lines[-number], self._separator)]
+            self._skipped, self._separator = header + 1, _separator(lines[header][:_SNIFFED])
+            self.names = [cell.strip("# ") for cell in _split(lines[header], self._separator)]
             self._named = max((place for place, name in enumerate(self.names, 1) if name), default=1)
-            widths = (len(cells) for line in body if _holds_data(cells := _split(line, self._separator)))
-            self._width = max(next(widths, 0), self._named)
-            self._quoted = {line.count('"') % 2 for line in lines[-number:] if '"' in line} == {0}
+            rows = (_split(line, self._separator) for line in lines[header + 1 :])
+            self._width = max(len(next(filter(_holds_data, rows), [])), self._named)
+            self._quoted = {line.count('"') % 2 for line in lines[header:] if '"' in line} == {0}
 
     def _cells(self, text: str) -> pa.Table:
         """Return a row for each line, at the table's width. A last column holds whatever lies beyond that."""
@@ -107,12 +115,12 @@ class TextTable(Table):
         return pa.concat_tables([table, pa.Table.from_pylist(ragged, table.schema)]).take(order)
 
     def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
-        rows, text = 0, "\n"
+        rows = 0
         with reading(self.origin, *_ERRORS, remedy=_REMEDY), _opened(self.path) as file:
             for _ in range(self._skipped):
                 _line(file)
-            while text:
-                text = file.read(_BLOCK) + _line(file)
+            blocks = iter(lambda: file.read(_BLOCK) + _line(file), "")
+            for text in chain([next(blocks, "")], blocks):
                 columns = _data_rows([unchunked(column) for column in self._cells(text).columns])
                 _require_no_surplus(pc.coalesce(*columns[self._named :]), rows)
                 if text[-1:] in set("0123456789.-") and len(columns[0]) and not columns[self._named - 1][-1].is_valid:
@@ -127,7 +135,7 @@ def _data_rows(columns: list[pa.Array]) -> list[pa.Array]:
         return columns
     first = first.fill_null("")
     filled = pc.or_(pc.not_equal(pc.utf8_trim_whitespace(first), ""), pc.coalesce(*columns[1:]).is_valid())
-    kept = pc.and_not(filled, pc.starts_with(first, "#"))
+    kept = pc.and_not(filled, pc.and_not(pc.starts_with(first, "#"), pc.match_substring_regex(first, _FAILED_FORMULA)))
     return [column.filter(kept) for column in columns]
 
 
