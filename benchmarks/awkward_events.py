@@ -19,14 +19,20 @@ import pyarrow.parquet as pq
 import hitsieve
 
 TRACKS_PER_EVENT = 6  # of eight hits each
+# The peak that `wait4` gives would include this process's own, from before the fork.
+COMMAND = """
+import atexit, pathlib, hitsieve.cli
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
+hitsieve.cli.main()
+"""
 
 
 def cost(*arguments: object) -> tuple[float, float, int]:
     """Return a command's CPU seconds, its most MB, and its exit status."""
-    line = [sys.executable, "-m", "hitsieve", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status)
+    before = os.times()
+    result = subprocess.run([sys.executable, "-c", COMMAND, *map(str, arguments)], capture_output=True, text=True)
+    seconds = sum(os.times()[2:4]) - sum(before[2:4])
+    return seconds, int(result.stdout.split("VmHWM:")[1].split()[0]) / 1024, result.returncode
 
 
 def small_events(folder: Path, events: int) -> Path:

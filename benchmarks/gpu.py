@@ -17,14 +17,14 @@ import numpy as np
 
 import hitsieve
 from hitsieve.data import Hits, Tracks
-from hitsieve.hough import reference
-from hitsieve.hough.cells import quantise
-from hitsieve.hough.cuda import require_gpu
+from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.measuring import measure
+from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
-from hitsieve.hough.sorting import build_grid
-from hitsieve.hough.votes import fast_vote, fired_cells
+from hitsieve.hough.model.array import quantise
+from hitsieve.hough.voting import reference
+from hitsieve.hough.voting.methods import Vote, fired_cells
 from hitsieve.presets import load_model
 from hitsieve.support.errors import InputError
 from hitsieve.support.threads import usable_cores
@@ -37,15 +37,15 @@ MAX_SHIFT = 0.05  # standard deviations, by which rounding may move the paramete
 
 def same_cells(model: Model, hits: Hits) -> bool:
     """Compare the whole array with the CPU's vote, and randomly drawn slices with the reference."""
-    from hitsieve.hough.cuda.backend import passes_for
+    from hitsieve.hough.backends.cuda.backend import passes_for
 
-    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
+    grid = build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
     verdicts = []
     for each, device in zip(model.passes, passes_for(model), strict=True):
         cells, fired = each.cells, device.fired_cells(grid)
-        as_cpu = all(map(np.array_equal, fired, fired_cells(fast_vote(cells), grid)))
+        as_cpu = all(map(np.array_equal, fired, fired_cells(Vote(cells), grid)))
         slices = np.random.default_rng(0).permutation(len(cells.sector))
-        sizes = (np.diff(cells.first_row)[slices] * cells.turns).cumsum()
+        sizes = (np.diff(cells.first_row)[slices] * cells.phi_bins).cumsum()
         slices = slices[: np.searchsorted(sizes, REFERENCE_CELLS / len(model.passes)) + 1]
         codes, as_reference, compared = quantise(cells, grid.points, grid.layer), True, 0
         for slice_ in slices:
@@ -96,7 +96,7 @@ def main() -> int:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 16, 32, 64], help="that feed the GPU")
     options = parser.parse_args()
     require_gpu()
-    from hitsieve.hough.cuda.runtime import device_name
+    from hitsieve.hough.backends.cuda.runtime import device_name
 
     model = load_model(options.model or options.detector)
     simulated = hitsieve.simulate(options.detector, events=options.events, pileup=options.pileup, seed=77)

@@ -11,11 +11,11 @@ import numba
 import numpy as np
 
 import hitsieve
-from hitsieve.hough.cells import MAX_VOTERS, TURN_STEP, cell_count
-from hitsieve.hough.lanes import LANES, load, spread, store
-from hitsieve.hough.measuring import measure
-from hitsieve.hough.sorting import build_grid
-from hitsieve.hough.votes import fast_vote, fired_cells
+from hitsieve.compiled.simd import LANES, load, spread, store
+from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.sorting import build_grid
+from hitsieve.hough.model.array import MAX_VOTERS, PHI_BIN_STEP, cell_count
+from hitsieve.hough.voting.methods import Vote, fired_cells
 from hitsieve.presets import load_model
 
 
@@ -43,10 +43,10 @@ def main() -> None:
     parser.add_argument("--model", default="trackml")
     model = load_model(parser.parse_args().model)
     cells, hits = model.passes[0].cells, hitsieve.simulate("trackml", events=1, pileup=200)[0].hits
-    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
-    vote, words = fast_vote(cells), np.ones(33 * MAX_VOTERS * LANES, np.uint64)
+    grid = build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
+    vote, words = Vote(cells), np.ones(33 * MAX_VOTERS * LANES, np.uint64)
     ours = fastest(lambda: fired_cells(vote, grid))
-    limit = fastest(lambda: fold_only(words, cell_count(cells) // TURN_STEP))
+    limit = fastest(lambda: fold_only(words, cell_count(cells) // PHI_BIN_STEP))
     print(
         f"{cell_count(cells):,} cells: {1e3 * ours:.1f} ms, {ours / limit:.0f} times the limit of {1e3 * limit:.2f} ms"
     )

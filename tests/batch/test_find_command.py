@@ -70,4 +70,4 @@ def test_reading_parquet_imports_no_other_formats_library(table, tmp_path):
     script = "import sys, hitsieve; list(hitsieve.read(sys.argv[1])); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "clean"], text=True).split()
     assert "pyarrow.parquet" in loaded
-    assert not {"duckdb", "uproot", "awkward", "distributed", "numba"} & set(loaded)
+    assert not {"uproot", "awkward", "distributed", "numba"} & set(loaded)

@@ -7,7 +7,7 @@ import pytest
 
 import hitsieve
 from hitsieve.circuit.shape import shape_for
-from hitsieve.hough.cells import limits_of
+from hitsieve.hough.model.array import limits_of
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hitsieve.circuit.image import write_image
 from hitsieve.circuit.shape import Shape
 from hitsieve.circuit.vectors import Vectors, Vote, fired_hits
-from hitsieve.hough.cells import MAX_VOTERS, Limits
+from hitsieve.hough.model.array import MAX_VOTERS, Limits
 
 pytest.importorskip("amaranth")
 

@@ -8,7 +8,7 @@ import hitsieve
 from hitsieve.circuit.region import MAX_CELLS, Boxes, choose_pass, select
 from hitsieve.circuit.shape import shape_for
 from hitsieve.circuit.vectors import vote_on
-from hitsieve.hough.cells import limits_of
+from hitsieve.hough.model.array import limits_of
 
 
 def region(model, numbers=None, **ranges):

@@ -9,10 +9,10 @@ import hitsieve
 from hitsieve.circuit.image import write_image
 from hitsieve.circuit.region import Boxes, select
 from hitsieve.circuit.vectors import CELL, END, OVERFLOW, TAG
-from hitsieve.hough import reference
-from hitsieve.hough.cells import quantise
-from hitsieve.hough.layers import T
-from hitsieve.hough.measuring import measure
+from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.model.array import quantise
+from hitsieve.hough.model.layers import T
+from hitsieve.hough.voting import reference
 
 pytest.importorskip("amaranth")
 
@@ -65,7 +65,7 @@ def test_expected_cells_are_the_reference_backends(planes, planes_events, planes
     assert [len(each) > 100 for each in events] == [False, True, False, False, True, False]
     assert not beats[:, OVERFLOW].any()
     for hits, event in zip(planes_events, events, strict=True):
-        points, layers, *_ = measure(planes.layers, planes.coordinates, hits)
+        points, layers, *_ = to_local(planes.layers, planes.coordinates, hits)
         rows = np.flatnonzero(layers >= 0)
         codes = quantise(cells, points[rows], layers[rows])
         fired = reference.vote(cells, codes, layers[rows], 0, len(cells.sector)).row

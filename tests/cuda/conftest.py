@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import hitsieve
-from hitsieve.hough.measuring import measure
-from hitsieve.hough.sorting import build_grid
+from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.sorting import build_grid
 
 # A detector, how to train a small model on it, and its events. Between them they take every path of the kernels.
 CASES = {
@@ -20,7 +20,7 @@ CASES = {
 @pytest.fixture(scope="session")
 def runtime():
     pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
-    from hitsieve.hough.cuda import runtime
+    from hitsieve.hough.backends.cuda import runtime
 
     return runtime
 
@@ -65,7 +65,7 @@ def timed(stand_in):
 
 @pytest.fixture(scope="session")
 def grid_of():
-    return lambda model, hits: build_grid(model.layers, measure(model.layers, model.coordinates, hits))
+    return lambda model, hits: build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
 
 
 def _by_hits(tracks):

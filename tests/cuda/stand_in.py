@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.cuda import dispatcher
 
-from hitsieve.hough.cuda import runtime
+from hitsieve.hough.backends.cuda import runtime
 
 PTX = {}  # by the name of a step
 _REGISTER = re.compile(r'declare i32 @"llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.(\w)"\(\)')

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.votes import ReferenceVote, fired_cells
+from hitsieve.hough.voting.methods import Vote, fired_cells
 
 
 def test_fires_the_reference_cells(case, grid_of):
     model, events = case
-    from hitsieve.hough.cuda.backend import passes_for
+    from hitsieve.hough.backends.cuda.backend import passes_for
 
     grid = grid_of(model, events[0])
-    expected = fired_cells(ReferenceVote(model.passes[0].cells), grid)
+    expected = fired_cells(Vote(model.passes[0].cells, literal=True), grid)
     assert len(expected.row) > 5
     np.testing.assert_equal(passes_for(model)[0].fired_cells(grid), expected)
 

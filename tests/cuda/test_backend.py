@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 import hitsieve
 from hitsieve.data import Tracks
-from hitsieve.hough.cells import MAX_MISSES, MAX_U_SPAN
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.layers import U
-from hitsieve.hough.votes import ReferenceVote, fired_cells
+from hitsieve.hough.model.array import MAX_MISSES, MAX_U_SPAN
+from hitsieve.hough.model.layers import U
+from hitsieve.hough.voting.methods import Vote, fired_cells
 from hitsieve.support.errors import InputError
 
 
 @pytest.fixture(scope="module")
 def backend(stand_in):
-    from hitsieve.hough.cuda import backend
+    from hitsieve.hough.backends.cuda import backend
 
     return backend
 
@@ -50,19 +50,19 @@ def test_a_crowded_event_gives_the_cpu_tracks(stand_in, assert_same_tracks):
 
 def test_any_limits_fire_the_reference_cells(timed, backend, grid_of):
     model, hits = timed[0], hitsieve.simulate("velo-timed", events=1, pileup=10)[0].hits
-    stage, grid = model.stages[0], grid_of(model, hits)
+    constants, grid = model.constants[0], grid_of(model, hits)
 
     @settings(max_examples=12)
     @given(seed=st.integers(0, 2**32), widest=st.sampled_from([1, 34, 70, MAX_U_SPAN]))
     def check(seed, widest):
-        cells, high, random = stage.cells, stage.cells.high.copy(), np.random.default_rng(seed)
+        cells, high, random = constants.cells, constants.cells.high.copy(), np.random.default_rng(seed)
         high[..., U] = random.integers(0, widest, high.shape[:2])
         misses = random.integers(0, np.minimum(MAX_MISSES, cells.voter_count - 2) + 1)
-        shift = random.integers(0, cells.turns, cells.shift.shape).astype(cells.shift.dtype)
+        shift = random.integers(0, cells.phi_bins, cells.shift.shape).astype(cells.shift.dtype)
         cells = cells._replace(high=high, shift=shift, threshold=(cells.voter_count - misses).astype(np.int8))
-        expected = fired_cells(ReferenceVote(cells), grid)
+        expected = fired_cells(Vote(cells, literal=True), grid)
         sizes.append(len(expected.row))
-        np.testing.assert_equal(backend.CudaPass(stage._replace(cells=cells)).fired_cells(grid), expected)
+        np.testing.assert_equal(backend.CudaPass(constants._replace(cells=cells)).fired_cells(grid), expected)
 
     sizes = []
     check()

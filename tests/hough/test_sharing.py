@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hitsieve.hough.training.binning import Binning
-from hitsieve.hough.training.sharing import shared_bins, unite_windows
+from hitsieve.hough.training.array.binning import Binning
+from hitsieve.hough.training.array.sharing import shared_bins, unite_windows
 
 
 def united(low, high, layer, saving):

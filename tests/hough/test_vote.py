@@ -7,19 +7,20 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import hitsieve
-from hitsieve.hough import reference
-from hitsieve.hough.cells import MAX_U_SPAN, V_SPAN, quantise
-from hitsieve.hough.grid import ANY_TIME, collect
-from hitsieve.hough.layers import T, U, V, wrapped
-from hitsieve.hough.measuring import azimuth, measure
-from hitsieve.hough.sorting import build_grid
-from hitsieve.hough.votes import fast_vote, fired_cells
+from hitsieve.data.angles import wrapped
+from hitsieve.hough.hits.grid import ANY_TIME, Window, collect
+from hitsieve.hough.hits.local import azimuth, to_local
+from hitsieve.hough.hits.sorting import build_grid
+from hitsieve.hough.model.array import MAX_U_SPAN, V_SPAN, quantise
+from hitsieve.hough.model.layers import T, U, V
+from hitsieve.hough.voting import reference
+from hitsieve.hough.voting.methods import Vote, fired_cells
 
 
 def fired_both_ways(model, cells, hits):
-    grid = build_grid(model.layers, measure(model.layers, model.coordinates, hits))
+    grid = build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
     literal = reference.vote(cells, quantise(cells, grid.points, grid.layer), grid.layer, 0, len(cells.sector))
-    return np.stack(fired_cells(fast_vote(cells), grid)), np.stack(literal)
+    return np.stack(fired_cells(Vote(cells), grid)), np.stack(literal)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_any_limits_fire_the_same_cells(small, barrel_event, seed, widest, misse
     random, cells = np.random.default_rng(seed), small.passes[0].cells
     high = cells.high.copy()
     high[..., 0] = random.integers(0, widest, high.shape[:2])
-    shift = random.integers(0, cells.turns, cells.shift.shape, np.int16)
+    shift = random.integers(0, cells.phi_bins, cells.shift.shape, np.int16)
     cells = cells._replace(high=high, shift=shift, threshold=(cells.voter_count - misses).astype(np.int8))
     for fraction in (0.05, 0.3, 1):  # the fewest hits that fire some
         hits = barrel_event.hits.take(random.random(len(barrel_event.hits)) < fraction)
@@ -72,7 +73,7 @@ def test_any_limits_fire_the_same_cells(small, barrel_event, seed, widest, misse
 
 @given(st.floats(-np.pi + 1e-6, np.pi), st.floats(1e-3, 1e4))
 def test_azimuth_is_finer_than_single_precision(phi, radius):
-    assert azimuth.py_func(radius * np.cos(phi), radius * np.sin(phi)) == pytest.approx(phi, abs=2e-8)
+    assert azimuth(radius * np.cos(phi), radius * np.sin(phi)) == pytest.approx(phi, abs=2e-8)
 
 
 @pytest.fixture(scope="module")
@@ -82,14 +83,15 @@ def timed(barrel_file):
     return model, hitsieve.simulate(detector, events=1)
 
 
-@given(seed=st.integers(0, 2**32), unused=st.integers(0, 2))
+@given(seed=st.integers(0, 2**32), unused=st.integers(0, 1))
 def test_any_limits_in_v_and_time_fire_the_same_cells(timed, seed, unused):
     (model, (event,)), random = timed, np.random.default_rng(seed)
     cells = model.passes[0].cells
     bins, low, high = cells.bins[cells.layer], cells.low.copy(), cells.high.copy()
     low[..., V] = random.integers(0, bins[..., V] - V_SPAN + 1)
     high[..., V] = random.integers(low[..., V] + V_SPAN - 1, bins[..., V])
-    low[..., T], high[..., T] = np.sort(random.integers(unused, 16, (2, *bins.shape[:2])).clip(0, bins[..., T] - 1), 0)
+    times = random.integers(np.minimum(unused, bins[..., T] - 1), bins[..., T], (4, *bins.shape[:2]))
+    low[..., T], high[..., T] = times.min(0), times.max(0)
     high[..., U] = 100
     cells = cells._replace(low=low, high=high, threshold=(cells.voter_count - 3).astype(np.int8))
     fast, literal = fired_both_ways(model, cells, event.hits)
@@ -97,16 +99,18 @@ def test_any_limits_in_v_and_time_fire_the_same_cells(timed, seed, unused):
     assume(literal.shape[1])  # only examples with fired cells count
 
 
-@given(seed=st.integers(0, 2**32), reach=st.sampled_from([(0.01, 5.0), (0.3, 100.0), (3.0, 2000.0)]))
-def test_a_window_holds_just_the_hits_within_it(barrel, barrel_event, seed, reach):
-    grid = build_grid(barrel.layers, measure(barrel.layers, barrel.coordinates, barrel_event.hits))
+@given(seed=st.integers(0, 2**32), half=st.sampled_from([(0.01, 5.0), (0.3, 100.0), (3.0, 2000.0)]))
+def test_a_window_holds_just_the_hits_within_it(barrel, barrel_event, seed, half):
+    grid = build_grid(barrel.layers, to_local(barrel.layers, barrel.coordinates, barrel_event.hits))
     random, found = np.random.default_rng(seed), np.empty(len(grid.row) + 1, np.uint32)
     layer, u, v = random.integers(8), random.choice([-3.14, 3.13, random.uniform(-3, 3)]), random.normal(0, 100)
-    inside = (abs(wrapped(grid.points[:, U] - u)) <= reach[0]) & (abs(grid.points[:, V] - v) <= reach[1])
-    count = collected(grid, layer, (u, v, 0.0), (*reach, ANY_TIME), found, np.zeros(1, int))
+    inside = (abs(wrapped(grid.points[: len(grid.row), U] - u)) <= half[0]) & (
+        abs(grid.points[: len(grid.row), V] - v) <= half[1]
+    )
+    count = collected(grid, layer, Window((u, v, 0.0), (*half, ANY_TIME)), found, np.zeros(2, int))
     assert sorted(found[:count]) == np.flatnonzero(inside & (grid.layer == layer)).tolist()
 
 
 @numba.njit
-def collected(grid, layer, centre, reach, found, budget):
-    return collect(grid, layer, centre, reach, found, budget)
+def collected(grid, layer, window, found, usage):
+    return collect(grid, layer, window, found, usage)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import hitsieve
 from hitsieve import Hits, InputError
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.seed_tables import Tables
+from hitsieve.hough.finding.seed_tables import Tables
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +108,10 @@ def test_repeated_hits_are_refused_and_spoil_no_later_event(finder, barrel_event
 
 def test_scarce_memory_changes_no_track(barrel, finder, barrel_event, monkeypatch):
     expected, sized_for = finder(barrel_event.hits).tracks, Tables.sized_for
-    monkeypatch.setattr("hitsieve.hough.backend._FIRST_ROOM", 2)
-    monkeypatch.setattr(Tables, "sized_for", lambda fit, cells: sized_for(fit, cells, most_bytes=100_000))
+    monkeypatch.setattr("hitsieve.hough.backends.cpu.backend._FIRST_ROOM", 2)
+    monkeypatch.setattr(
+        Tables, "sized_for", lambda track_model, cells: sized_for(track_model, cells, most_bytes=100_000)
+    )
     assert len(expected) > 250
     assert HoughFinder(barrel)(barrel_event.hits, 2).tracks.to_arrow() == expected.to_arrow()
 

@@ -22,7 +22,6 @@ from hitsieve.io.naming import event_id_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.patches import require_writable, write_patches
 from hitsieve.io.source import Pending
-from hitsieve.io.table import reading
 from hitsieve.io.wedges import WedgeFile, is_wedge_file, read_wedges
 from hitsieve.patches.barrel import barrel_of
 from hitsieve.patches.beam import locate_beam
@@ -36,6 +35,7 @@ from hitsieve.support.files import PathLike, written_whole
 from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
 from hitsieve.support.stopwatch import Stopwatch
+from hitsieve.support.table import reading
 
 if TYPE_CHECKING:
     from hitsieve.report.cover import CoverView

@@ -10,12 +10,12 @@ from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.api.tracks_by_event import TracksByEvent
 from hitsieve.evaluation import Match, Tally, match, truth_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
-from hitsieve.io.table import reading
 from hitsieve.report.timing import read_timing
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike
 from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
+from hitsieve.support.table import reading
 
 
 def evaluate(

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hitsieve.api.read import EventSource, as_events
 from hitsieve.evaluation import Truth, match
-from hitsieve.hough.explain import Inquest
+from hitsieve.hough.diagnostics.explain import LossDiagnosis
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions
@@ -46,11 +46,11 @@ def explain(
         tracks = finder(event.hits).tracks
         result = match(tracks, event)
         chosen, ids = selection_of(finder.model, result.truth, selection), result.particles.particle_id
-        inquest = Inquest(finder, event, tracks)
+        diagnosis = LossDiagnosis(finder, event, tracks)
         wanted = np.isin(ids, particles) if len(particles) else result.missed(chosen)
         for row in progress(np.flatnonzero(wanted), f"Event {event.event_id}"):
             found = "found", f"as track {result.particles.track_row[row]}"
-            reason = found if result.found(chosen)[row] else inquest.why_lost(int(ids[row]))
+            reason = found if result.found(chosen)[row] else diagnosis.why_lost(int(ids[row]))
             rows.append(dict(zip(_SCHEMA.names, (event.event_id, int(ids[row]), *reason), strict=True)))
             unseen.discard(ids[row])
     if unseen:

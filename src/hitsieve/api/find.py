@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from hitsieve.api.read import EventSource, items_of
 from hitsieve.api.run import require_safe_outputs, run_checked
-from hitsieve.hough.cuda import require_gpu
+from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions

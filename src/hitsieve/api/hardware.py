@@ -10,8 +10,8 @@ from hitsieve.api.outputs import require_outputs
 from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.circuit.region import Boxes, choose_pass, select
 from hitsieve.circuit.shape import DEFAULT_BLOCK, MAX_BLOCK, MAX_DEPTH, require_power_of_two, shape_for
-from hitsieve.hough.cells import limits_of
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.array import limits_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.errors import import_extra

@@ -14,9 +14,9 @@ from hitsieve.io.memory import MemoryTable, is_table
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.plain import plain_source
 from hitsieve.io.source import Source, events_of, require_distinct_events
-from hitsieve.io.table import reading
 from hitsieve.io.tracks import read_tracks, tracks_of
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import reading
 
 # A path, an Event, Hits, a table, a pair of tables (hits, particles), or a list of any of these.
 EventSource = Any

@@ -79,7 +79,7 @@ def _event(items: list[Any], event_id: int | None, tracks: Any, options: ReadOpt
 
 
 def _array(items: list[Any], event_id: int | None, model: Any, options: ReadOptions) -> "Figure":
-    from hitsieve.hough.slices import array_slice
+    from hitsieve.hough.diagnostics.picture import array_slice
     from hitsieve.presets import load_model
 
     loaded = load_model(model)

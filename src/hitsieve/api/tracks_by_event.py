@@ -15,8 +15,8 @@ from hitsieve.data import Tracks
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io.folders import track_files
 from hitsieve.io.naming import format_of
-from hitsieve.io.table import reading
 from hitsieve.support.errors import InputError
+from hitsieve.support.table import reading
 
 
 class TracksByEvent:

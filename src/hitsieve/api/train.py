@@ -13,8 +13,8 @@ from hitsieve.api.outputs import require_outputs
 from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.hough.model import Model
 from hitsieve.hough.training import train as training
-from hitsieve.hough.training.function import sample_of_function
 from hitsieve.hough.training.options import TrainOptions
+from hitsieve.hough.training.sample.function import sample_of_function
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.support.errors import InputError
 from hitsieve.support.kinds import Kind

@@ -9,7 +9,7 @@ from hitsieve.api.outputs import require_outputs
 from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.data import Tracks
 from hitsieve.evaluation import Tally, match, truth_of
-from hitsieve.hough import tune as tuning
+from hitsieve.hough.diagnostics import tune as tuning
 from hitsieve.hough.model import Model
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model

@@ -7,8 +7,8 @@ from typing import Any
 from hitsieve.data import Finder, Tracks
 from hitsieve.io import trackml
 from hitsieve.io.source import Pending
-from hitsieve.io.table import FileError
 from hitsieve.support.errors import InputError, UnfitMachineError
+from hitsieve.support.table import FileError
 
 
 @dataclass(frozen=True)

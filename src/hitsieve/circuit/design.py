@@ -7,8 +7,8 @@ import numpy as np
 from hitsieve.circuit.shape import Shape
 from hitsieve.circuit.synthesis import Resources
 from hitsieve.circuit.verification import Verification
-from hitsieve.hough.cells import Cells, cell_count
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.array import HoughArray, cell_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +21,7 @@ class Circuit:
     resources: Resources | None = None  # of one block
 
     @property
-    def cells(self) -> Cells:
+    def cells(self) -> HoughArray:
         return self.model.passes[self.pass_number - 1].cells
 
     @property

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hitsieve.circuit.shape import Shape
-from hitsieve.hough.cells import Limits
+from hitsieve.hough.model.array import Limits
 
 IMAGE = "limits.hex"
 

@@ -11,7 +11,7 @@ from hitsieve.circuit.design import Circuit
 from hitsieve.circuit.region import Boxes
 from hitsieve.circuit.synthesis import SCRIPT
 from hitsieve.circuit.verilog import filled
-from hitsieve.hough.cells import cell_count
+from hitsieve.hough.model.array import cell_count
 
 _SIMULATED = {
     "verilator": "Verilator ran the Verilog of the blocks",

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hitsieve.hough.cells import Cells, cell_count, slice_of
-from hitsieve.hough.layers import TURN
-from hitsieve.hough.model import Model, Pass
-from hitsieve.hough.parameters import row_parameter
+from hitsieve.data.angles import TWO_PI
+from hitsieve.hough.model import Model
+from hitsieve.hough.model.array import HoughArray, cell_count, slice_of
+from hitsieve.hough.model.contents import Pass
+from hitsieve.hough.model.parameters import row_parameter
 from hitsieve.support.errors import InputError
 
 MAX_CELLS = 16_384
@@ -26,7 +27,7 @@ class Boxes:
     names: tuple[str, ...]
     centre: np.ndarray  # [row, parameter]
     half_width: np.ndarray
-    turns: int  # above 1, phi comes from a cell's turn and not from its row
+    phi_bins: int  # above 1, phi comes from a cell's phi bin and not from its row
     cylindrical: bool
 
     @classmethod
@@ -35,41 +36,41 @@ class Boxes:
         rows = np.arange(len(cells.shift))
         slices = slice_of(cells, rows)
         centre, half_width = cells.centre[slices].astype(float), cells.half_width[cells.sector[slices]].astype(float)
-        axis, count = row_parameter(names, cells.turns > 1), np.diff(cells.first_row)[slices]
+        axis, count = row_parameter(names, cells.phi_bins > 1), np.diff(cells.first_row)[slices]
         half_width[:, axis] /= count
         centre[:, axis] += half_width[:, axis] * (2 * (rows - cells.first_row[slices]) + 1 - count)
-        return cls(names, centre, half_width, cells.turns, model.layers.cylindrical)
+        return cls(names, centre, half_width, cells.phi_bins, model.layers.cylindrical)
 
-    def _phi(self, turns: np.ndarray) -> np.ndarray:
-        return (turns + 0.5) * TURN / self.turns - np.pi
+    def _phi(self, phi_bins: np.ndarray) -> np.ndarray:
+        return (phi_bins + 0.5) * TWO_PI / self.phi_bins - np.pi
 
     def centres(self, numbers: np.ndarray) -> np.ndarray:
         """Return [cell, parameter]: the track through the middle of each of these cells."""
-        rows, turns = np.divmod(numbers, self.turns)
+        rows, phi_bins = np.divmod(numbers, self.phi_bins)
         centres = self.centre[rows]
-        if self.turns > 1:
-            centres[:, self.names.index("phi")] = self._phi(turns)
+        if self.phi_bins > 1:
+            centres[:, self.names.index("phi")] = self._phi(phi_bins)
         return centres
 
     def overlapping(self, ranges: Ranges) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows and the turns whose cells overlap all of the ranges."""
-        rows, turns = np.arange(len(self.centre)), np.arange(self.turns)
+        """Return the rows and the phi bins whose cells overlap all of the ranges."""
+        rows, phi_bins = np.arange(len(self.centre)), np.arange(self.phi_bins)
         for name, (low, high) in ranges.items():
-            if name == "phi" and self.turns > 1:
-                turns = turns[_overlap_on_circle(self._phi(turns), np.pi / self.turns, low, high)]
+            if name == "phi" and self.phi_bins > 1:
+                phi_bins = phi_bins[_overlap_on_circle(self._phi(phi_bins), np.pi / self.phi_bins, low, high)]
                 continue
             centre, half = (values[rows, self.names.index(name)] for values in (self.centre, self.half_width))
             if name == "phi" and self.cylindrical:
                 rows = rows[_overlap_on_circle(centre, half, low, high)]
             else:
                 rows = rows[(centre + half >= low) & (centre - half <= high)]
-        return rows, turns
+        return rows, phi_bins
 
 
 def _overlap_on_circle(centre: np.ndarray, half: np.ndarray | float, low: float, high: float) -> np.ndarray:
     low, high = np.nan_to_num([low, high], posinf=np.pi, neginf=-np.pi)
-    arc = high - low if low <= high else (high - low) % TURN
-    return (centre + half - low) % TURN <= arc + 2 * half
+    arc = high - low if low <= high else (high - low) % TWO_PI
+    return (centre + half - low) % TWO_PI <= arc + 2 * half
 
 
 def choose_pass(model: Model, number: int) -> Pass:
@@ -79,25 +80,25 @@ def choose_pass(model: Model, number: int) -> Pass:
     return model.passes[number - 1]
 
 
-def select(boxes: Boxes, cells: Cells, numbers: tuple[int, int] | None, ranges: Ranges) -> np.ndarray:
+def select(boxes: Boxes, cells: HoughArray, numbers: tuple[int, int] | None, ranges: Ranges) -> np.ndarray:
     """Return the region's cell numbers, in order. `numbers` are the first and one past the last."""
     if numbers is not None and ranges:
         raise InputError("a region is chosen by cell numbers or by ranges: leave out --cells or --range")
     if numbers is not None:
         return _by_number(cells, *numbers)
     ranges = _checked(boxes, ranges)
-    rows, turns = boxes.overlapping(ranges)
-    count = len(rows) * len(turns)
+    rows, phi_bins = boxes.overlapping(ranges)
+    count = len(rows) * len(phi_bins)
     if not count:
         raise InputError(f"no cell lies in {_as_options(ranges)}: the cells cover {_coverage(boxes)}")
     if count > MAX_CELLS:
-        middle = int(rows[len(rows) // 2] * boxes.turns + turns[len(turns) // 2])
+        middle = int(rows[len(rows) // 2] * boxes.phi_bins + phi_bins[len(phi_bins) // 2])
         by_range = _smaller(boxes, ranges, rows, middle)
         raise _too_large(count, f"{by_range}--cells {_around(cells, middle)}")
-    return (rows[:, None] * boxes.turns + turns).ravel()
+    return (rows[:, None] * boxes.phi_bins + phi_bins).ravel()
 
 
-def _by_number(cells: Cells, first: int, stop: int) -> np.ndarray:
+def _by_number(cells: HoughArray, first: int, stop: int) -> np.ndarray:
     total = cell_count(cells)
     if not 0 <= first < stop <= total:
         raise InputError(f"--cells {first}:{stop}: give FIRST:STOP with FIRST below STOP, within 0:{total}")
@@ -121,7 +122,7 @@ def _checked(boxes: Boxes, ranges: Ranges) -> Ranges:
 def _coverage(boxes: Boxes) -> str:
     lows, highs = (boxes.centre - boxes.half_width).min(0), (boxes.centre + boxes.half_width).max(0)
     return ", ".join(
-        "all phi" if name == "phi" and boxes.turns > 1 else f"{name} {low:.4g} to {high:.4g}"
+        "all phi" if name == "phi" and boxes.phi_bins > 1 else f"{name} {low:.4g} to {high:.4g}"
         for name, low, high in zip(boxes.names, lows, highs, strict=True)
     )
 
@@ -133,7 +134,7 @@ def _too_large(count: int, smaller: str) -> InputError:
     )
 
 
-def _around(cells: Cells, number: int) -> str:
+def _around(cells: HoughArray, number: int) -> str:
     first = min(number, cell_count(cells) - _SUGGESTED)
     return f"{first}:{first + _SUGGESTED}"
 
@@ -146,7 +147,7 @@ def _smaller(boxes: Boxes, ranges: Ranges, rows: np.ndarray, number: int) -> str
     """Return options that narrow the ranges about this cell, as a line of the refusal; nothing if none would do."""
     centre, reach = boxes.centres(np.array([number]))[0], np.ptp(boxes.centre[rows], axis=0) / 2
     binned = reach > boxes.half_width[rows].min(0) / 2
-    if boxes.turns > 1:
+    if boxes.phi_bins > 1:
         axis = boxes.names.index("phi")
         binned[axis], reach[axis] = True, np.pi
     for step in range(1, 60):

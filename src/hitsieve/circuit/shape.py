@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitsieve.hough.cells import Cells, Limits, cell_count
-from hitsieve.hough.layers import V
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.array import HoughArray, Limits, cell_count
+from hitsieve.hough.model.layers import V
 from hitsieve.support.errors import InputError
 
 DEFAULT_BLOCK = 64
@@ -131,7 +131,7 @@ def typical_hits(model: Model) -> float:
     return model.provenance["options"].get("hits") or model.provenance["hits"]
 
 
-def _chance_hits(model: Model, cells: Cells, limits: Limits) -> float:
+def _chance_hits(model: Model, cells: HoughArray, limits: Limits) -> float:
     """Return the most hits that any cell expects in a typical event, be they spread like the sample's or evenly."""
     layers, layer = model.layers, limits.layer
     axes, along = slice(layers.dimensions), min(layers.dimensions - 1, V)
@@ -145,7 +145,7 @@ def _chance_hits(model: Model, cells: Cells, limits: Limits) -> float:
     return typical_hits(model) * max((volume * each).sum(1).max() for each in (model.density[layer, step], even[layer]))
 
 
-def _default_depth(model: Model, cells: Cells, limits: Limits) -> int:
+def _default_depth(model: Model, cells: HoughArray, limits: Limits) -> int:
     mean = _BUSIER * _chance_hits(model, cells, limits)
     needed = mean + _SIGMAS * np.sqrt(mean) + _TRACKS_IN_A_CELL * int(cells.voter_count.max())
     return min(1 << bits_for(np.ceil(needed)), MAX_DEPTH)
@@ -156,7 +156,9 @@ def require_power_of_two(name: str, value: int | None, most: int) -> None:
         raise InputError(f"{name} is {value}: choose a power of two from 2 to {most}")
 
 
-def shape_for(model: Model, cells: Cells, limits: Limits, block: int, depth: int | None, largest_event: int) -> Shape:
+def shape_for(
+    model: Model, cells: HoughArray, limits: Limits, block: int, depth: int | None, largest_event: int
+) -> Shape:
     """Return the shape of an array for the region of `cells` that has these limits."""
     widths = zip("uvt"[: model.layers.dimensions], cells.bins.max(0), strict=False)
     return Shape(

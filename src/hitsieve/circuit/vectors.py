@@ -9,11 +9,11 @@ import numpy as np
 
 from hitsieve.circuit.shape import Shape
 from hitsieve.data import Hits
-from hitsieve.hough import reference
-from hitsieve.hough.admission import admit
-from hitsieve.hough.cells import Cells, Limits, quantise
-from hitsieve.hough.measuring import measure
+from hitsieve.hough.hits.checks import check_event
+from hitsieve.hough.hits.local import to_local
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.array import HoughArray, Limits, quantise
+from hitsieve.hough.voting import reference
 from hitsieve.support.errors import InputError
 
 INPUT, EXPECTED = "events.hex", "expected.hex"
@@ -40,11 +40,11 @@ class Vote:
         return np.unique(self.positions, return_counts=True)[1]
 
 
-def _listed(cells: Cells, limits: Limits) -> Cells:
+def _listed(cells: HoughArray, limits: Limits) -> HoughArray:
     """Return an array of just these cells, for the reference to vote on."""
     count = len(limits.layer)
     return cells._replace(
-        turns=1, voter_count=np.sum(limits.layer >= 0, 1), first_row=np.arange(count + 1), **limits._asdict()
+        phi_bins=1, voter_count=np.sum(limits.layer >= 0, 1), first_row=np.arange(count + 1), **limits._asdict()
     )
 
 
@@ -62,7 +62,7 @@ def _members(limits: Limits, fired: np.ndarray, codes: np.ndarray, layers: np.nd
 
 
 def fired_hits(
-    cells: Cells, limits: Limits, codes: np.ndarray, layers: np.ndarray, spend: Callable[[int], object]
+    cells: HoughArray, limits: Limits, codes: np.ndarray, layers: np.ndarray, spend: Callable[[int], object]
 ) -> np.ndarray:
     """Return [(position, hit), pair] in order, for the cells that fire. `spend` is told of the pairs as they come."""
     fired = reference.vote(_listed(cells, limits), codes, layers, 0, len(limits.layer)).row
@@ -74,7 +74,7 @@ def fired_hits(
     return pairs[:, np.lexsort(pairs[::-1])]
 
 
-def vote_on(model: Model, cells: Cells, limits: Limits, events: Iterable[Hits]) -> list[Vote]:
+def vote_on(model: Model, cells: HoughArray, limits: Limits, events: Iterable[Hits]) -> list[Vote]:
     """Run the reference on each event, and refuse as soon as they are more than a simulator could follow.
 
     The hits are put in the order of their layers, as a readout gives them. The circuit takes any order.
@@ -92,9 +92,9 @@ def vote_on(model: Model, cells: Cells, limits: Limits, events: Iterable[Hits]) 
             )
 
     for hits in events:
-        measured = measure(model.layers, model.coordinates, hits)
-        admit(model.layers, hits, measured)
-        points, layers = measured.points, measured.layer
+        local = to_local(model.layers, model.coordinates, hits)
+        check_event(model.layers, hits, local)
+        points, layers = local.points, local.layer
         tags = np.argsort(layers, kind="stable")[np.count_nonzero(layers < 0) :]
         spend(len(tags) + 2)
         layers = layers[tags]

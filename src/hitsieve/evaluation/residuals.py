@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.evaluation.matching import Match
 from hitsieve.evaluation.truth import BEAM_RADIUS, Truth
@@ -39,7 +40,7 @@ def residuals(match: Match) -> dict[str, Residuals]:
         with np.errstate(all="ignore"):
             residual = fitted[name][track_row] - true[name][particle_row]
             if name == "phi":
-                residual = (residual + np.pi) % (2 * np.pi) - np.pi
+                residual = wrapped(residual)
             result[name] = Residuals(particle_row, residual, residual / error)
     return result
 

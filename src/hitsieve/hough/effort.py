@@ -6,9 +6,11 @@ server's core, and the costs below were measured on events of many shapes.
 
 from hitsieve.support.errors import InputError
 
+BUDGET, LONGEST_LIST = range(2)  # a thread's `usage`: the effort that it has left, and the most hits in a window
 FIRED_CELL, PAIR, SEED_TEST = 15, 5, 120
 WINDOW, BAND, HIT_PASSED, HIT_IN_WINDOW = 40, 6, 1, 12
-FILTER_START, FILTER_STEP = 700, 250
+FILTER_START, FILTER_STEP = 400, 200  # and a unit for every few products that they sum:
+PRODUCTS_PER_UNIT = 6
 COMPARISON = 4  # of a hit with a cell, in an array with no symmetry
 _LEAST = 4_000_000_000  # 150 times what an event at pile-up 200 takes
 _PER_HIT = 4_000  # of the events that a model's bins were chosen for

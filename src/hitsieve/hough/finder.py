@@ -1,23 +1,24 @@
 """Finding one event's tracks with a Model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from hitsieve.compiled.threads import SERIAL, ThreadPool, load_thread_kernel, thread_pool
 from hitsieve.data import Found, Hits
-from hitsieve.hough.admission import admit
-from hitsieve.hough.backend import CpuPass, Sieved
-from hitsieve.hough.cuda import require_gpu
+from hitsieve.hough.ambiguity import withdraw
+from hitsieve.hough.backends.base import PassResult, PassRunner
+from hitsieve.hough.backends.cpu.backend import CpuPass
+from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.effort import effort_allowed
-from hitsieve.hough.measuring import Measured, measure
+from hitsieve.hough.finding.cluster_sizes import sizes_disagree
+from hitsieve.hough.hits.checks import check_event
+from hitsieve.hough.hits.local import LocalHits, to_local
+from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
-from hitsieve.hough.resolve import withdraw
-from hitsieve.hough.results import Chosen, Reporter
-from hitsieve.hough.size_check import sizes_disagree
-from hitsieve.hough.sorting import build_grid
-from hitsieve.hough.team import ALONE, Team, load_helpers, team_of
+from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.track_table import Chosen, TrackTableBuilder
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
 
@@ -41,53 +42,59 @@ class HoughFinder:
         return f"hough-{self.backend}-{self.model.fingerprint}"
 
     @cached_property
-    def passes(self) -> list[Any]:
+    def passes(self) -> Sequence[PassRunner]:
         if self.backend == "cuda":
             require_gpu()
-            from hitsieve.hough.cuda.backend import passes_for
+            from hitsieve.hough.backends.cuda.backend import passes_for
 
             return passes_for(self.model)
-        return [CpuPass(stage, literal=self.backend == "reference") for stage in self.model.stages]
+        return [CpuPass(constants, literal=self.backend == "reference") for constants in self._constants]
 
     @cached_property
-    def _reporter(self) -> Reporter:
-        return Reporter(self.model)
+    def _constants(self) -> list[PassConstants]:
+        return self.model.constants
 
-    def run(self, measured: Measured, watch: Stopwatch, team: Team = ALONE) -> Iterator[tuple[np.ndarray, Sieved]]:
+    @cached_property
+    def _table_builder(self) -> TrackTableBuilder:
+        return TrackTableBuilder(self.model)
+
+    def run(
+        self, local: LocalHits, watch: Stopwatch, threads: ThreadPool = SERIAL
+    ) -> Iterator[tuple[np.ndarray, PassResult]]:
         """Run each pass on the hits that the earlier ones left. Yield its hits' rows in the event, and its result.
 
         If the first shows that the cluster sizes are unlike the sample's, all passes go without them.
         """
-        model, allowed = self.model, effort_allowed(self.model.provenance["hits"])
-        for sieve in self.passes:
-            grid = build_grid(model.layers, measured, team)
+        allowed = effort_allowed(self.model.provenance["hits"])
+        for number, run_pass in enumerate(self.passes):
+            grid = build_grid(self.model.layers, local, threads)
             watch.lap("sort")
-            sieved = sieve(grid, team, watch, allowed)
-            if sieve is self.passes[0] and sizes_disagree(model.families[model.passes[0].family], grid, sieved):
-                measured, grid = measured._replace(sizes=measured.sizes[:0]), grid._replace(sizes=grid.sizes[:0])
-                allowed -= sieved.counts["effort"]
-                sieved = sieve(grid, team, watch, allowed)
-                sieved.counts["ignored_cluster_sizes"] = len(grid.points)
-            allowed -= sieved.counts["effort"]
-            if sieve is not self.passes[-1]:
-                withdraw(sieved.candidates, sieved.accepted, grid.row, measured)
-            yield grid.row, sieved
+            result = run_pass(grid, threads, watch, allowed)
+            if number == 0 and sizes_disagree(self._constants[0], grid, result.candidates, result.accepted):
+                local = local._replace(cluster_sizes=local.cluster_sizes[:0])
+                allowed -= result.counts["effort"]
+                result = run_pass(grid._replace(cluster_sizes=local.cluster_sizes), threads, watch, allowed)
+                result.counts["ignored_cluster_sizes"] = len(grid.layer)
+            allowed -= result.counts["effort"]
+            if number + 1 < len(self.passes):
+                withdraw(result.candidates, result.accepted, grid.row, local)
+            yield grid.row, result
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
         if not self._prepared:
-            load_helpers()
+            load_thread_kernel()
             self(hits.take(np.zeros(0, np.int64)))
             self._prepared = True
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
         watch, layers, parts = Stopwatch(), self.model.layers, []
-        with team_of(threads) as team:
-            measured = measure(layers, self.model.coordinates, hits, team)
-            counts = admit(layers, hits, measured)
-            for rows, sieved in self.run(measured, watch, team):
-                parts.append(Chosen(sieved.candidates, sieved.accepted, rows))
-                counts |= {name: counts.get(name, 0) + count for name, count in sieved.counts.items()}
-            tracks = self._reporter(hits.event_id, measured.hit_id, parts, team)
+        with thread_pool(threads) as pool:
+            local = to_local(layers, self.model.coordinates, hits, pool)
+            counts = check_event(layers, hits, local)
+            for rows, result in self.run(local, watch, pool):
+                parts.append(Chosen(result.candidates, result.accepted, rows))
+                counts |= {name: counts.get(name, 0) + count for name, count in result.counts.items()}
+            tracks = self._table_builder(hits.event_id, local.hit_id, parts, pool)
         watch.lap("resolve")
         return Found(tracks, watch.stages, counts)

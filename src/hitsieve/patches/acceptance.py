@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.lines import Lines
 from hitsieve.patches.polygons import ABOVE, BELOW, area, clip, clip_strip, most_corners, shadow, whole_field
 from hitsieve.patches.superpoints import Strips
-from hitsieve.support.jit import bare_kernel, helper, kernel
 
 SLIVER = 1e-14  # of the field's area: a smaller piece is rounding, not a gap
 
@@ -24,12 +24,12 @@ class Pieces(NamedTuple):
     next_patch: Ids
 
 
-@kernel
+@kernel(allocates=True)
 def make_pieces(lines: Lines, rows: int) -> Pieces:
     return Pieces(np.empty((rows, most_corners(lines), 2)), np.empty(rows, np.int64), np.empty(rows, np.int64))
 
 
-@kernel
+@kernel(allocates=True)
 def find_gaps(lines: Lines, strips: Strips, patches: Ids, gaps: Pieces) -> int:
     """Return the number of pieces that one wedge's patches leave of the field, and keep as many as fit in `gaps`.
 
@@ -64,7 +64,7 @@ def find_gaps(lines: Lines, strips: Strips, patches: Ids, gaps: Pieces) -> int:
     return found
 
 
-@helper
+@jitted
 def _patches_of_slab(strips: Strips, patches: Ids, left: float, within: Ids) -> tuple[float, int]:
     right, count = np.inf, 0
     for patch in range(len(patches)):
@@ -79,20 +79,20 @@ def _patches_of_slab(strips: Strips, patches: Ids, left: float, within: Ids) -> 
     return right, count
 
 
-@helper
+@jitted
 def _copy(polygon: Floats, corners: int, target: Floats) -> None:
     for corner in range(corners):
         target[corner, 0], target[corner, 1] = polygon[corner, 0], polygon[corner, 1]
 
 
-@helper
+@jitted
 def _push(stack: Pieces, height: int, polygon: Floats, corners: int, next_patch: int) -> int:
     _copy(polygon, corners, stack.polygons[height])
     stack.corners[height], stack.next_patch[height] = corners, next_patch
     return height + 1
 
 
-@helper
+@jitted
 def _misses(lines: Lines, strips: Strips, patch: Ids, piece: Floats, corners: int) -> bool:
     for layer in range(1, len(patch)):
         bottom, top = shadow(piece, corners, lines.depth[layer])
@@ -101,7 +101,7 @@ def _misses(lines: Lines, strips: Strips, patch: Ids, piece: Floats, corners: in
     return False
 
 
-@bare_kernel
+@kernel
 def _subtract(
     lines: Lines,
     strips: Strips,
@@ -125,7 +125,7 @@ def _subtract(
     return height
 
 
-@kernel
+@kernel(allocates=True)
 def add_lost_areas(lines: Lines, gaps: Pieces, count: int, edges: Floats, lost: Floats) -> None:
     """Add the gaps' areas to bins of the coordinate at the near gate."""
     spare, piece = np.empty_like(gaps.polygons[0]), np.empty_like(gaps.polygons[0])
@@ -136,7 +136,7 @@ def add_lost_areas(lines: Lines, gaps: Pieces, count: int, edges: Floats, lost: 
             lost[index] += area(piece, corners)
 
 
-@kernel
+@kernel(allocates=True)
 def accepted_polygon(lines: Lines, strips: Strips, patch: Ids) -> Floats:
     """Return the field's lines that a patch accepts."""
     polygon, spare = np.empty((most_corners(lines), 2)), np.empty((most_corners(lines), 2))

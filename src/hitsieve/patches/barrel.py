@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hitsieve.compiled.jit import kernel
 from hitsieve.data import Hits
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.lines import MAX_LAYERS
 from hitsieve.support.errors import InputError
-from hitsieve.support.jit import bare_kernel
 
 MAX_HITS = 5_000_000  # a hundred times an event at pile-up 200
 THICKNESS = 2.5  # mm from a layer's median radius: room for staggered pixel modules, none for a disk or a plane
@@ -81,7 +81,7 @@ def _own(column: np.ndarray) -> np.ndarray:
     return np.require(column, requirements="W")
 
 
-@bare_kernel
+@kernel
 def _break_ties(order: Ids, layer: Small, z: Floats, keys: tuple[Floats, Floats, Ids]) -> bool:
     """Sort each run of equal z by the keys. Give up on a long run, where insertion would be slow."""
     phi, r, hit_id = keys
@@ -101,7 +101,7 @@ def _break_ties(order: Ids, layer: Small, z: Floats, keys: tuple[Floats, Floats,
     return True
 
 
-@bare_kernel
+@kernel
 def _number_pairs(volume_id: Ids, layer_id: Ids, first_rows: Ids, number: Small) -> int:
     """Number the hits' pairs of ids, through a hash table of the first row of each. Return -1 if it is half full."""
     count = 0

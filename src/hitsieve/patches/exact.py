@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.lines import Lines, extent_at, rises_through
 from hitsieve.patches.polygons import ABOVE, BELOW, clip, clip_strip, most_corners, shadow, whole_field
 from hitsieve.patches.superpoints import Strips, lowest_reaching
-from hitsieve.support.jit import bare_kernel, helper, kernel
 
 
 class _Wedge(NamedTuple):
@@ -35,7 +35,7 @@ class _Wedge(NamedTuple):
     corners: Ids
 
 
-@kernel
+@kernel(allocates=True)
 def cover_exactly(lines: Lines, strips: Strips, share: tuple[int, int], patches: Ids, counts: Ids) -> bool:
     """Write the patches of every wedge and their counts. Return False if `patches` has too few rows.
 
@@ -63,7 +63,7 @@ def cover_exactly(lines: Lines, strips: Strips, share: tuple[int, int], patches:
     return True
 
 
-@helper
+@jitted
 def _cover_wedge(lines: Lines, wedge: _Wedge, share: tuple[int, int], patches: Ids, made: int) -> int:
     low, high, first, last = wedge.low, wedge.high, wedge.first[0], wedge.last[0]
     leftmost, rightmost = extent_at(lines, 0.0)
@@ -80,7 +80,7 @@ def _cover_wedge(lines: Lines, wedge: _Wedge, share: tuple[int, int], patches: I
     return made
 
 
-@helper
+@jitted
 def _fill_column(lines: Lines, wedge: _Wedge, left: float, right: float, patches: Ids, made: int) -> int:
     layers, column_start = len(lines.depth), made
     least, greatest = rises_through(lines, 0.0, left)[0], rises_through(lines, 0.0, right)[1]
@@ -107,7 +107,7 @@ def _fill_column(lines: Lines, wedge: _Wedge, left: float, right: float, patches
     return made
 
 
-@helper
+@jitted
 def _measure_rest(lines: Lines, wedge: _Wedge, left: float, right: float) -> bool:
     """Set the ceiling of what lies below the frontier, and say whether anything does."""
     layers, remains = len(lines.depth), False
@@ -125,7 +125,7 @@ def _measure_rest(lines: Lines, wedge: _Wedge, left: float, right: float) -> boo
     return remains
 
 
-@bare_kernel
+@kernel
 def _fill_band(lines: Lines, wedge: _Wedge, left: float, right: float, patches: Ids, made: int) -> int:
     """Lower the frontier on the layer where it stands highest in mid-column, and cover what that gives up."""
     layers, band, spare = len(lines.depth), wedge.polygons[1], wedge.polygons[0]
@@ -145,7 +145,7 @@ def _fill_band(lines: Lines, wedge: _Wedge, left: float, right: float, patches: 
     return _cut_up(lines, wedge, patches, made)
 
 
-@helper
+@jitted
 def _cut_up(lines: Lines, wedge: _Wedge, patches: Ids, made: int) -> int:
     """Cover `polygons[1]` depth first: each layer slices its polygon from the top, and hands the slices on."""
     layers, layer, spare = len(lines.depth), 1, wedge.polygons[0]
@@ -172,7 +172,7 @@ def _cut_up(lines: Lines, wedge: _Wedge, patches: Ids, made: int) -> int:
     return made
 
 
-@helper
+@jitted
 def _is_among(patch: Ids, patches: Ids) -> bool:
     for row in range(len(patches)):
         same = True

@@ -7,17 +7,17 @@ gaps give new witnesses, and only a cover with no gap is kept. The search is see
 result is reproducible.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
+from hitsieve.compiled.instructions import lowest_bit
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Ids
 from hitsieve.patches.acceptance import Pieces, find_gaps, make_pieces
 from hitsieve.patches.lines import Lines
 from hitsieve.patches.superpoints import Strips, highest_reaching, lowest_reaching
-from hitsieve.support.jit import bare_kernel, helper, kernel
 
 MOVES_PER_PATCH = 1500  # tried in vain before the search stops
 MOST_WORK = 400_000_000  # words of witnesses read for one wedge: about a second, which only large covers reach
@@ -27,7 +27,6 @@ LARGEST_COVER = 2000  # patches; the work allowed saves none from a larger one
 GAPS_PER_CHECK = 64
 
 Bits = NDArray[np.uint64]
-trailing_zeros: Any = numbers.trailing_zeros
 
 
 class _Search(NamedTuple):
@@ -47,7 +46,7 @@ class _Search(NamedTuple):
     distance: Ids
 
 
-@kernel
+@kernel(allocates=True)
 def shrink_cover(lines: Lines, strips: Strips, wedge: int, cover: Ids) -> Ids:
     """Return a lossless cover with no more patches than the given lossless one."""
     count, layers = cover.shape
@@ -99,7 +98,7 @@ def shrink_cover(lines: Lines, strips: Strips, wedge: int, cover: Ids) -> Ids:
     return best
 
 
-@bare_kernel
+@kernel
 def _add_witnesses(lines: Lines, strips: Strips, gaps: Pieces, found: int, search: _Search, witnesses: int) -> int:
     """Take the centre of each gap."""
     for gap in range(found):
@@ -122,7 +121,7 @@ def _add_witnesses(lines: Lines, strips: Strips, gaps: Pieces, found: int, searc
     return witnesses
 
 
-@helper
+@jitted
 def _accepts(search: _Search, patch: Ids, word: int) -> np.uint64:
     bits = search.known[word]
     for layer in range(len(patch)):
@@ -130,22 +129,22 @@ def _accepts(search: _Search, patch: Ids, word: int) -> np.uint64:
     return bits
 
 
-@helper
+@jitted
 def _refresh(search: _Search, patch: int, words: int) -> None:
     for word in range(words):
         search.accepted[patch, word] = _accepts(search, search.patches[patch], word)
 
 
-@helper
+@jitted
 def _weigh(search: _Search, word: int, bits: np.uint64) -> int:
     total = 0
     while bits:
-        total += search.weight[64 * word + np.int64(trailing_zeros(bits))]
+        total += search.weight[64 * word + lowest_bit(bits)]
         bits &= bits - np.uint64(1)
     return total
 
 
-@bare_kernel
+@kernel
 def _tally(search: _Search, count: int, words: int, random: int) -> int:
     """Find the open and the singly accepted witnesses. Weight the open ones, and return one of them or -1."""
     chosen, seen = -1, 0
@@ -157,7 +156,7 @@ def _tally(search: _Search, count: int, words: int, random: int) -> int:
         bits = search.known[word] & ~once
         search.open[word], search.single[word] = bits, once & ~twice
         while bits:
-            witness = 64 * word + int(np.int64(trailing_zeros(bits)))
+            witness = 64 * word + lowest_bit(bits)
             search.weight[witness] += 1
             seen, random = seen + 1, random * 16807 % 2147483647
             if random % seen == 0:
@@ -166,7 +165,7 @@ def _tally(search: _Search, count: int, words: int, random: int) -> int:
     return chosen
 
 
-@helper
+@jitted
 def _shift(search: _Search, patch: int, witness: int) -> int:
     """Set `trial` to the patch moved as little as accepts the witness, and return by how many features."""
     distance = 0
@@ -177,7 +176,7 @@ def _shift(search: _Search, patch: int, witness: int) -> int:
     return distance
 
 
-@bare_kernel
+@kernel
 def _reach(search: _Search, count: int, words: int, witness: int, move: int) -> None:
     """Move the best nearby patch onto the witness. The patch that moved last sits this move out."""
     never = 1 << 60
@@ -206,7 +205,7 @@ def _reach(search: _Search, count: int, words: int, witness: int, move: int) -> 
     _refresh(search, best, words)
 
 
-@bare_kernel
+@kernel
 def _drop_least_needed(search: _Search, count: int, words: int) -> int:
     dropped, least = 0, 1 << 60
     for patch in range(count):

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
+from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.helix import covariances, path, turn
 from hitsieve.patches.settings import Settings
-from hitsieve.support.jit import helper, kernel
 
 _ELEMENTS_AT_ONCE = 500_000  # of covariance matrices
 
@@ -66,10 +67,6 @@ class _View(NamedTuple):
     chi2: Floats
     log_volume: Floats
     residual: Floats  # by hit, and whitened
-
-
-def wrapped(phi: Floats) -> Floats:
-    return (phi + np.pi) % (2 * np.pi) - np.pi
 
 
 def end_to_end(barrel: Barrel, chains: Ids) -> tuple[Floats, Floats]:
@@ -140,7 +137,7 @@ def _fit(barrel: Barrel, chains: Ids, settings: Settings) -> Fits:
     )
 
 
-@kernel
+@kernel(allocates=True)
 def _line(lever: Floats, measured: Floats, covariance: Floats) -> _View:
     """Fit measured = offset + gradient * lever for each row."""
     (count, hits), root = lever.shape, np.empty(covariance.shape[1:])
@@ -156,11 +153,13 @@ def _line(lever: Floats, measured: Floats, covariance: Floats) -> _View:
         moment, gradient = _dot(arm, arm), _remove(arm, values)
         view.offset[row], view.offset_err[row] = mean - gradient * centre, np.sqrt(1 / weight + centre**2 / moment)
         view.gradient[row], view.gradient_err[row], view.chi2[row] = gradient, 1 / np.sqrt(moment), _dot(values, values)
-        view.log_volume[row] = log_root + np.log(np.sqrt(weight * moment) / (lever[row, -1] - lever[row, 0]))
+        view.log_volume[row] = log_root + np.log(
+            np.sqrt(weight * moment) / (lever[row, lever.shape[1] - 1] - lever[row, 0])
+        )
     return view
 
 
-@helper
+@jitted
 def _whiten(covariance: Floats, hit: int, root: Floats, vectors: tuple[Floats, Floats, Floats]) -> float:
     """Add a hit's row to the Cholesky factor `root`, solve for that element of each vector, and return the pivot."""
     for other in range(hit + 1):
@@ -171,7 +170,7 @@ def _whiten(covariance: Floats, hit: int, root: Floats, vectors: tuple[Floats, F
     return root[hit, hit]
 
 
-@helper
+@jitted
 def _remove(direction: Floats, vector: Floats) -> float:
     """Subtract from a vector its part along a direction, and return how many times the direction that was."""
     times = _dot(direction, vector) / _dot(direction, direction)
@@ -180,7 +179,7 @@ def _remove(direction: Floats, vector: Floats) -> float:
     return times
 
 
-@helper
+@jitted
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for place in range(len(one)):

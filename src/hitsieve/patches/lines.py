@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted
 from hitsieve.data.columns import Floats
 from hitsieve.support.errors import InputError
-from hitsieve.support.jit import helper
 
 MAX_LAYERS = 64
 ROUNDING = 4e-15  # of the field's size: a few units in the last place
@@ -55,7 +55,7 @@ class Field:
         return Lines((positions - positions[0]) / span, near, far, ROUNDING * float(abs(gates[:, 1:]).max()))
 
 
-@helper
+@jitted
 def extent_at(lines: Lines, depth: float) -> tuple[float, float]:
     """Return the lowest and highest coordinate of the field at a depth between its gates."""
     near, far = lines.near, lines.far
@@ -63,7 +63,7 @@ def extent_at(lines: Lines, depth: float) -> tuple[float, float]:
     return near.low + share * (far.low - near.low), near.high + share * (far.high - near.high)
 
 
-@helper
+@jitted
 def rises_through(lines: Lines, depth: float, z: float) -> tuple[float, float]:
     """Return the least and greatest rise of the field's lines through one point."""
     near, far = lines.near, lines.far

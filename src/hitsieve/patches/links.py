@@ -12,22 +12,17 @@ sweep follows a fixed `Route` through these stages, which for five layers has ni
 Patches are searched side by side in the lanes of vector instructions: the last axis of every array here.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from hitsieve.compiled.jit import jitted, kernel
+from hitsieve.compiled.memory import aligned
+from hitsieve.compiled.min_plus import LANES, lower_cost, stack_lanes
 from hitsieve.data.columns import Ids
 from hitsieve.patches.barrel import Barrel
-from hitsieve.support.jit import bare_kernel, cached, helper, kernel
 
-LANES = 32
-_CACHE_LINE = 64  # bytes
 Singles = NDArray[np.float32]
 _ONE, _NEVER = np.float32(1), np.float32(np.inf)
 _CHORD = np.float32(1 / 6), np.float32(17 / 360), np.float32(367 / 15120)  # the series of 1 - x / asin(x) in x squared
@@ -77,64 +72,22 @@ class _Links(NamedTuple):
     cost: Singles
 
 
-def _allocate_lanes(typing_context: Any) -> Any:
-    """Room for a value a lane. It can overlap no array, so loops that write to it need no checks for that."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(types.float32), LANES)
-
-    return types.CPointer(types.float32)(), emit
-
-
-_stack_lanes: Any = intrinsic(_allocate_lanes)
-
-
-@helper
+@jitted
 def _store(lanes: Any, row: Singles) -> None:
     for lane in range(LANES):
         row[lane] = lanes[lane]
 
 
-def _type_lower_cost(typing_context: Any, arriving: Any, leaving: Any, scales: Any) -> Any:
-    """Lower a leaving link's cost to that of its best triplet. Links are (bend, slope, cost), the arriving ones by row.
-
-    Written as vectors because the compiler will not keep the lanes of a running minimum in registers.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vectors, fused = ir.VectorType(ir.FloatType(), LANES).as_pointer(), ("contract",)
-        (*others, so_far), (*own, least), widths = (
-            [
-                context.make_array(kind)(context, builder, array)
-                for kind, array in zip(kinds, cgutils.unpack_tuple(builder, group), strict=True)
-            ]
-            for kinds, group in zip(signature.args, arguments, strict=True)
-        )
-
-        def load(array: Any, *row: Any) -> Any:
-            return builder.load(builder.gep(builder.bitcast(array.data, vectors), row or [cgutils.intp_t(0)]), align=4)
-
-        factors, kept = [load(width) for width in widths], cgutils.alloca_once_value(builder, load(least))
-        scaled = [builder.fmul(load(value), factor) for value, factor in zip(own, factors, strict=True)]
-        with cgutils.for_range(builder, builder.extract_value(so_far.shape, 0)) as loop:
-            cost, best = load(so_far, loop.index), builder.load(kept)
-            for value, other, factor in zip(scaled, others, factors, strict=True):
-                kink = builder.fsub(value, builder.fmul(load(other, loop.index), factor, flags=fused), flags=fused)
-                cost = builder.fadd(cost, builder.fmul(kink, kink, flags=fused), flags=fused)
-            builder.store(builder.select(builder.fcmp_ordered("<", cost, best), cost, best), kept)
-        builder.store(builder.load(kept), builder.bitcast(least.data, vectors), align=4)
-
-    return types.none(arriving, leaving, scales), emit
-
-
-_lower_cost: Any = intrinsic(_type_lower_cost)
-
-
-@kernel
 def find_chains(barrel: Barrel, patches: Superpoints, route: Route) -> Ids:
     """Return chains as a row of the barrel for each layer, or -1. Overlapping patches repeat them."""
+    shape = 2 * len(route.inner) + len(route.pair), patches.size, patches.size, LANES
+    return _find_chains(barrel, patches, route, aligned(shape, np.float32))
+
+
+@kernel(allocates=True)
+def _find_chains(barrel: Barrel, patches: Superpoints, route: Route, room: Singles) -> Ids:
     (count, layers), size, pairs = patches.start.shape, patches.size, len(route.inner)
-    hits, room = np.zeros((4, layers, size, LANES), np.float32), _aligned_zeros(2 * pairs + len(route.pair), size)
+    hits = np.zeros((4, layers, size, LANES), np.float32)
     points = _Points(hits[0], hits[1], hits[2], hits[3])
     links = _Links(room[:pairs], room[pairs : 2 * pairs], room[2 * pairs :])
     best, scales = np.empty((size, LANES), np.float32), np.empty((2, LANES), np.float32)
@@ -158,22 +111,13 @@ def find_chains(barrel: Barrel, patches: Superpoints, route: Route) -> Ids:
     return chains[:found].copy()
 
 
-@kernel
-def _aligned_zeros(count: int, size: int) -> Singles:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    length = count * size * size * LANES
-    room = np.zeros(length + _CACHE_LINE, np.float32)
-    skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
-    return room[skipped : skipped + length].reshape(count, size, size, LANES)
-
-
-@helper
+@jitted
 def _row(patches: Superpoints, patch: int, layer: int, place: int) -> int:
     """A short superpoint repeats its last hit."""
     return patches.rows[patches.start[patch, layer] + min(place, patches.length[patch, layer] - 1)]
 
 
-@helper
+@jitted
 def _load(barrel: Barrel, patches: Superpoints, first: int, points: _Points) -> None:
     """An empty superpoint gets NaN, which no chain passes."""
     for lane in range(LANES):
@@ -189,11 +133,11 @@ def _load(barrel: Barrel, patches: Superpoints, first: int, points: _Points) -> 
                 points.z[layer, place, lane], points.inverse_r[layer, place, lane] = barrel.z[row], 1 / barrel.r[row]
 
 
-@partial(cached, _nrt=False, fastmath={"afn", "arcp", "contract"})  # a root to 22 bits, with no division
+@kernel(fastmath={"afn", "arcp", "contract"})  # a root to 22 bits, with no division
 def _link(points: _Points, layer: int, next_layer: int, bends: Singles, slopes: Singles) -> None:
     x, y, z, inverse_r = points.x[layer], points.y[layer], points.z[layer], points.inverse_r[layer]
     next_x, next_y, next_z = points.x[next_layer], points.y[next_layer], points.z[next_layer]
-    next_inverse_r, bend, slope = points.inverse_r[next_layer], _stack_lanes(), _stack_lanes()
+    next_inverse_r, bend, slope = points.inverse_r[next_layer], stack_lanes(), stack_lanes()
     for outer in range(len(x)):
         for inner in range(len(x)):
             for lane in range(LANES):
@@ -210,7 +154,7 @@ def _link(points: _Points, layer: int, next_layer: int, bends: Singles, slopes: 
             _store(slope, slopes[outer, inner])
 
 
-@bare_kernel
+@kernel
 def _extend(links: _Links, route: Route, step: int, scales: Singles) -> None:
     """Give each link of a step's target the cost of its best chain through the source, if that is its best yet."""
     source, target, size = route.source[step], route.target[step], links.cost.shape[1]
@@ -225,16 +169,16 @@ def _extend(links: _Links, route: Route, step: int, scales: Singles) -> None:
                 for lane in range(LANES):
                     cost[lane] = _NEVER
             leaving = links.bend[after, outer, middle], links.slope[after, outer, middle], cost
-            _lower_cost(arriving, leaving, (scales[0], scales[1]))
+            lower_cost(arriving, leaving, (scales[0], scales[1]))
 
 
-@helper
+@jitted
 def _less(kept: np.float32, rival: np.float32) -> np.float32:
     """One vector instruction, unlike `min`, and a NaN never wins."""
     return rival if rival < kept else kept
 
 
-@helper
+@jitted
 def _best_by_last_hit(cost: Singles, best: Singles) -> None:
     for outer in range(len(cost)):
         for lane in range(LANES):
@@ -244,7 +188,7 @@ def _best_by_last_hit(cost: Singles, best: Singles) -> None:
                 best[outer, lane] = _less(best[outer, lane], cost[outer, inner, lane])
 
 
-@bare_kernel
+@kernel
 def _follow(links: _Links, route: Route, stage: int, lane: int, last: int, places: Ids) -> None:
     """Walk inwards along the best chain that ends in one hit of a stage."""
     for layer in range(len(places)):

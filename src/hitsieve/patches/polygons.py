@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats
 from hitsieve.patches.lines import Lines
-from hitsieve.support.jit import bare_kernel, helper
 
 ABOVE, BELOW = 1.0, -1.0
 
 
-@helper
+@jitted
 def most_corners(lines: Lines) -> int:
     """Edges run along a layer's or a gate's strip, two for each; rounding can double a corner."""
     return 4 * len(lines.depth) + 16
 
 
-@helper
+@jitted
 def whole_field(lines: Lines, polygon: Floats) -> int:
     near, far = lines.near, lines.far
     for corner in range(4):
@@ -26,7 +26,7 @@ def whole_field(lines: Lines, polygon: Floats) -> int:
     return 4
 
 
-@bare_kernel
+@kernel
 def clip(polygon: Floats, count: int, depth: float, z: float, side: float, kept: Floats) -> int:
     """Keep the lines that pass on one side of a point. `kept` may not be `polygon`."""
     size = 0
@@ -45,13 +45,13 @@ def clip(polygon: Floats, count: int, depth: float, z: float, side: float, kept:
     return size
 
 
-@helper
+@jitted
 def clip_strip(polygon: Floats, count: int, depth: float, low: float, high: float, spare: Floats) -> int:
     """Keep, in place, the lines that pass a depth between `low` and `high`."""
     return clip(spare, clip(polygon, count, depth, low, ABOVE, spare), depth, high, BELOW, polygon)
 
 
-@helper
+@jitted
 def area(polygon: Floats, count: int) -> float:
     twice = 0.0
     for corner in range(2, count):
@@ -60,7 +60,7 @@ def area(polygon: Floats, count: int) -> float:
     return abs(twice) / 2
 
 
-@helper
+@jitted
 def shadow(polygon: Floats, count: int, depth: float) -> tuple[float, float]:
     """Return the lowest and highest coordinate at which the polygon's lines pass a depth."""
     lowest, highest = np.inf, -np.inf

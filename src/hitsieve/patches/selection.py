@@ -10,13 +10,13 @@ import math
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.fit import Fits, end_to_end, fit_chains
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import lowest_reaching
 from hitsieve.patches.wedges import half_length_of
-from hitsieve.support.jit import bare_kernel, helper
 
 SURE_DEVIATIONS = 4.3  # a chi2 as likely as this is kept however dense the event: one true track in 100,000 is worse
 LOOSEST_DEVIATIONS = 13.0  # allows for errors nearly three times those assumed, where the event is sparse enough
@@ -109,7 +109,7 @@ def _neighbours(barrel: Barrel, chains: Ids, reach: float) -> Ids:
     return rows
 
 
-@bare_kernel
+@kernel
 def _find_neighbours(barrel: Barrel, chains: Ids, layers: Ids, slope: Floats, rows: Ids, distances: Floats) -> None:
     """Distances are across the track, so a hit further along it in a staggered module is near."""
     for chain in range(len(chains)):
@@ -127,7 +127,7 @@ def _find_neighbours(barrel: Barrel, chains: Ids, layers: Ids, slope: Floats, ro
                     _insert(other, np.sqrt(across**2 + along**2), rows[chain, hit], distances[chain, hit])
 
 
-@helper
+@jitted
 def _insert(row: int, distance: float, rows: Ids, distances: Floats) -> None:
     for place in range(len(rows)):
         if distance < distances[place]:
@@ -135,7 +135,7 @@ def _insert(row: int, distance: float, rows: Ids, distances: Floats) -> None:
             distance, distances[place] = distances[place], distance
 
 
-@bare_kernel
+@kernel
 def _keep_best(hits: Ids, may_share: int, used: np.ndarray, kept: np.ndarray) -> None:
     for chain in range(len(hits)):
         shared = 0

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.lines import Lines, extent_at, rises_through
 from hitsieve.patches.polygons import area, clip_strip, most_corners, whole_field
 from hitsieve.patches.superpoints import Features, Strips, highest_reaching, lowest_reaching
-from hitsieve.support.jit import bare_kernel, helper, kernel
 
 
 class _Column(NamedTuple):
@@ -31,7 +31,7 @@ class _Column(NamedTuple):
     right: float
 
 
-@kernel
+@kernel(allocates=True)
 def with_fake_ends(lines: Lines, features: Features, margin: Floats) -> tuple[Features, Ids]:
     """Return the features within the field between two fake ones, and the place of the lower fake among the real."""
     coordinate = np.empty(len(features.coordinate) + 2 * features.begin.size)
@@ -54,7 +54,7 @@ def with_fake_ends(lines: Lines, features: Features, margin: Floats) -> tuple[Fe
     return Features(coordinate, features.ids, begin, end), place
 
 
-@kernel
+@kernel(allocates=True)
 def cover_by_superpatches(lines: Lines, strips: Strips, trials: Ids, patches: Ids, counts: Ids) -> bool:
     """Write the patches of every wedge, their counts and their trials. Return False if `patches` has too few rows."""
     polygons, spare_patch = np.empty((2, most_corners(lines), 2)), np.empty(len(lines.depth), np.int64)
@@ -80,14 +80,14 @@ def cover_by_superpatches(lines: Lines, strips: Strips, trials: Ids, patches: Id
     return True
 
 
-@bare_kernel
+@kernel
 def _superpatch(
     lines: Lines, column: _Column, top: float, bottom: float, triplet: Ids, trial: Ids, polygons: Floats
 ) -> tuple[int, int, float]:
     """Fill a rectangle from `top` down. Return the number of patches kept, the number tried, and its lower edge."""
     seed, complement, tertiary = triplet[0], triplet[1], triplet[2]
     _justify_right(column, column.right, top, seed)
-    edge, corner_c = column.low[seed[-1]], _bottom(column, seed, column.left)
+    edge, corner_c = column.low[seed[len(seed) - 1]], _bottom(column, seed, column.left)
     if corner_c <= max(edge, bottom):
         return 1, 1, corner_c
     tried, paired = _pair(column, seed, top, bottom, complement, trial)
@@ -106,32 +106,32 @@ def _superpatch(
         tried += 1
 
 
-@helper
+@jitted
 def _copy(patch: Ids, target: Ids) -> None:
     for layer in range(1, len(patch)):
         target[layer] = patch[layer]
 
 
-@helper
+@jitted
 def _justify_right(column: _Column, start: float, height: float, patch: Ids) -> None:
     for layer in range(1, len(patch)):
         z = (1 - column.depth[layer]) * start + column.depth[layer] * height
         patch[layer] = lowest_reaching(column.high, column.first[layer], column.last[layer], z)
 
 
-@helper
+@jitted
 def _justify_left(column: _Column, height: float, patch: Ids) -> None:
     for layer in range(1, len(patch)):
         z = (1 - column.depth[layer]) * column.left + column.depth[layer] * height
         patch[layer] = highest_reaching(column.low, column.first[layer], column.last[layer], z)
 
 
-@helper
+@jitted
 def _height(column: _Column, layer: int, start: float, z: float) -> float:
     return (z - (1 - column.depth[layer]) * start) / column.depth[layer]
 
 
-@helper
+@jitted
 def _bottom(column: _Column, patch: Ids, start: float) -> float:
     """The height of corner c on the column's left edge, or d on its right."""
     height = -np.inf
@@ -140,7 +140,7 @@ def _bottom(column: _Column, patch: Ids, start: float) -> float:
     return height
 
 
-@helper
+@jitted
 def _top(column: _Column, patch: Ids, start: float) -> float:
     """The height of corner a on the column's left edge, or b on its right."""
     height = np.inf
@@ -149,11 +149,11 @@ def _top(column: _Column, patch: Ids, start: float) -> float:
     return height
 
 
-@helper
+@jitted
 def _pair(column: _Column, seed: Ids, top: float, bottom: float, complement: Ids, trial: Ids) -> tuple[int, bool]:
     """Part II: move the complementary patch to its least overlap. Return the trials, and whether any overlapped."""
     corner_c, corner_d = min(_bottom(column, seed, column.left), top), _bottom(column, seed, column.right)
-    _justify_left(column, max(column.low[seed[-1]], bottom), trial)
+    _justify_left(column, max(column.low[seed[len(seed) - 1]], bottom), trial)
     tried, paired = 0, False
     while True:
         height = _bottom(column, trial, column.left)
@@ -171,7 +171,7 @@ def _pair(column: _Column, seed: Ids, top: float, bottom: float, complement: Ids
     return tried, paired
 
 
-@helper
+@jitted
 def _step_down(column: _Column, patch: Ids) -> None:
     """Take corner c to its next possible height below: the superpoint that sets it moves by one feature."""
     highest, moving = -np.inf, 0
@@ -182,7 +182,7 @@ def _step_down(column: _Column, patch: Ids) -> None:
     patch[moving] -= 1
 
 
-@helper
+@jitted
 def _step_up(column: _Column, patch: Ids) -> bool:
     """Take corner c to its next possible height above, if there is one."""
     lowest, moving = np.inf, 0
@@ -196,7 +196,7 @@ def _step_up(column: _Column, patch: Ids) -> bool:
     return moving > 0
 
 
-@helper
+@jitted
 def _bridge(
     lines: Lines, column: _Column, heights: tuple[float, float], triplet: Ids, best: Ids, polygons: Floats
 ) -> tuple[int, bool]:
@@ -229,7 +229,7 @@ def _bridge(
     return tried, least <= closed
 
 
-@bare_kernel
+@kernel
 def _shared_area(
     lines: Lines, column: _Column, heights: tuple[float, float], triplet: Ids, members: int, polygons: Floats
 ) -> float:

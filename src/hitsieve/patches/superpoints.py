@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.support.jit import helper, kernel
 
 
 class Features(NamedTuple):
@@ -52,7 +52,7 @@ class Strips(NamedTuple):
     crowded: int
 
 
-@kernel
+@kernel(allocates=True)
 def make_strips(features: Features, size: int, margin: Floats) -> Strips:
     first, last = np.empty_like(features.begin), np.empty_like(features.begin)
     rows = 0
@@ -70,7 +70,7 @@ def make_strips(features: Features, size: int, margin: Floats) -> Strips:
     return Strips(low, high, first, last, crowded)
 
 
-@helper
+@jitted
 def _join(z: Floats, size: int, margin: float, upper_low: Floats, lower_high: Floats) -> int:
     """Set the facing edges of each pair of successive superpoints, and count the crowded pairs."""
     dropped, second, last, added = z, z[1:], z[size - 1 :], z[size:]
@@ -83,7 +83,7 @@ def _join(z: Floats, size: int, margin: float, upper_low: Floats, lower_high: Fl
     return crowded
 
 
-@helper
+@jitted
 def lowest_reaching(high: Floats, first: int, last: int, z: float) -> int:
     """Return the lowest superpoint whose top reaches z: the paper's right-justified one."""
     count = last - first + 1
@@ -94,7 +94,7 @@ def lowest_reaching(high: Floats, first: int, last: int, z: float) -> int:
     return first
 
 
-@helper
+@jitted
 def highest_reaching(low: Floats, first: int, last: int, z: float) -> int:
     """Return the highest superpoint whose bottom reaches z: the paper's left-justified one."""
     count = last - first + 1

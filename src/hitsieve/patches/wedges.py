@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.helix import path, turn, worst_widths
@@ -18,7 +19,6 @@ from hitsieve.patches.lines import Field, Gate
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import Features
 from hitsieve.support.errors import InputError
-from hitsieve.support.jit import bare_kernel, helper
 
 FEWEST_LAYERS = 3  # of a track
 MAX_COPIES = 20_000_000  # of hits, over all the overlapping wedges
@@ -88,7 +88,7 @@ def sort_into_wedges(barrel: Barrel, growth: Floats, wedges: int) -> Features:
     return Features.grouped(barrel.z[rows], rows, counts)
 
 
-@bare_kernel
+@kernel
 def _deal(barrel: Barrel, growth: Floats, cursor: Ids, rows: Ids) -> None:
     """Step the cursor of every wedge that holds a hit and, unless `rows` is empty, write the hit there."""
     wedges = len(cursor)
@@ -103,6 +103,6 @@ def _deal(barrel: Barrel, growth: Floats, cursor: Ids, rows: Ids) -> None:
                 wedge = wedge + 1 if wedge + 1 < wedges else 0
 
 
-@helper
+@jitted
 def _wedge_at(phi: float, wedges: int) -> int:
     return int(np.floor(phi * (wedges / (2 * np.pi))))

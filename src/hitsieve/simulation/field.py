@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted
 from hitsieve.simulation.description import Field, Solenoid
 from hitsieve.simulation.geometry import Geometry
 from hitsieve.simulation.vectors import Vector, along, scaled
 from hitsieve.support.errors import InputError
-from hitsieve.support.jit import helper
 
 _SOLENOID_NODES = (64, 401)  # in r and z
 _NEAREST_TO_COIL = 0.96  # of its radius; the field of a thin coil is singular at its ends
@@ -138,14 +138,14 @@ def _require_cover(grid: FieldGrid, geometry: Geometry) -> None:
             )
 
 
-@helper
+@jitted
 def _cell(grid: FieldGrid, axis: int, coordinate: float) -> tuple[int, float]:
     last = grid.values.shape[axis] - 1
     place = min(max((coordinate - grid.origin[axis]) * grid.density[axis], 0.0), last - 1e-9)
     return int(place), place - int(place)
 
 
-@helper
+@jitted
 def _in_slice(values: np.ndarray, i: int, j: int, k: int, beyond_i: float, beyond_k: float) -> Vector:
     field = (0.0, 0.0, 0.0)
     for corner in range(4):
@@ -155,7 +155,7 @@ def _in_slice(values: np.ndarray, i: int, j: int, k: int, beyond_i: float, beyon
     return field
 
 
-@helper
+@jitted
 def field_at(grid: FieldGrid, point: Vector) -> Vector:
     """Interpolate linearly. Beyond the grid, the field is that at its edge."""
     values = grid.values

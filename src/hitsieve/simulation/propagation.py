@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.hits import require_hit_limit
 from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
 from hitsieve.simulation import material
@@ -28,7 +29,6 @@ from hitsieve.simulation.stepping import (
     step,
 )
 from hitsieve.simulation.vectors import Vector, cross, dot, radius, scaled
-from hitsieve.support.jit import bare_kernel, helper
 
 GONE, DECAYED, INTERACTED = 0, 1, 2
 # `reach` is the path in mm at which a particle decays, and `depth` the nuclear lengths at which it interacts.
@@ -80,7 +80,7 @@ def propagate(detector: Detector, births: Births, rng: np.random.Generator) -> F
     return Flown(all_hits, Births(births.pdg, vertex, flights["t"], momentum), flights["fate"])
 
 
-@bare_kernel
+@kernel
 def _fly_all(
     geometry: Geometry, grid: FieldGrid, effects: Effects, flights: np.ndarray, first: int, hits: np.ndarray,
     rng: np.random.Generator,
@@ -144,14 +144,14 @@ def _fly_all(
     return len(flights), filled
 
 
-@helper
+@jitted
 def _leaving(geometry: Geometry, point: Vector, direction: Vector) -> bool:
     if (point[2] > geometry.z_max and direction[2] >= 0) or (point[2] < geometry.z_min and direction[2] <= 0):
         return True
     return radius(point) > geometry.r_max and point[0] * direction[0] + point[1] * direction[1] >= 0
 
 
-@helper
+@jitted
 def _step_length(point: Vector, direction: Vector, turn_rate: float) -> float:
     """A step towards the axis ends at its closest approach, so that it cannot enter and leave a cylinder unseen."""
     length = min(LONGEST_STEP, LARGEST_TURN / turn_rate)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted
 from hitsieve.simulation.geometry import MARGIN, Geometry, record
 from hitsieve.simulation.vectors import Vector, along, cross, dot, radius
-from hitsieve.support.jit import helper
 
 HIT = record("x y z t cluster_u cluster_v", "surface particle")
 FARTHEST_MODULE = 100.0  # mm along the track from the surface; as far as a parabola follows a soft track
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     cells_v: float
 
 
-@helper
+@jitted
 def _cluster(entry: float, leave: float, binary: bool) -> tuple[float, float]:
     """Return the centre and the size of the cells, of unit width, that a segment touches.
 
@@ -49,7 +49,7 @@ def _cluster(entry: float, leave: float, binary: bool) -> tuple[float, float]:
     return centre, last - first + 1
 
 
-@helper
+@jitted
 def _read(surface: np.void, u: float, v: float, slope_u: float, slope_v: float, rng: np.random.Generator) -> Reading:
     """u and v run from a corner of the sensor's cells."""
     shift_u = shift_v = cells_u = cells_v = 0.0
@@ -65,7 +65,7 @@ def _read(surface: np.void, u: float, v: float, slope_u: float, slope_v: float, 
     return Reading(shift_u, shift_v, cells_u, cells_v)
 
 
-@helper
+@jitted
 def _keep(
     hits: np.ndarray, count: int, surface: np.void, passage: Passage, point: Vector, distance: float, reading: Reading,
     rng: np.random.Generator,
@@ -82,7 +82,7 @@ def _keep(
     return count + 1
 
 
-@helper
+@jitted
 def _cross_ideal(
     surface: np.void, passage: Passage, hits: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[int, float]:
@@ -105,7 +105,7 @@ def _cross_ideal(
     return _keep(hits, count, surface, passage, (r * math.cos(phi), r * math.sin(phi), z), 0.0, reading, rng), path
 
 
-@helper
+@jitted
 def _cross_module(
     surface: np.void, module: np.void, passage: Passage, hits: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[int, float]:
@@ -133,7 +133,7 @@ def _cross_module(
     return _keep(hits, count, surface, passage, point, distance, reading, rng), 1 / abs(incidence)
 
 
-@helper
+@jitted
 def cross_surface(
     geometry: Geometry, passage: Passage, hits: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[int, int, float]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted
 from hitsieve.simulation.field import FieldGrid, field_at
 from hitsieve.simulation.geometry import Geometry
 from hitsieve.simulation.vectors import Vector, along, cross, radius, scaled, unit
-from hitsieve.support.jit import helper
 
 LONGEST_STEP = 200.0  # mm
 LARGEST_TURN = 0.1  # radians in a step
@@ -27,7 +27,7 @@ class Arc(NamedTuple):
     fields: tuple[Vector, Vector, Vector]  # at the start, the middle and the end
 
 
-@helper
+@jitted
 def step(grid: FieldGrid, point: Vector, direction: Vector, field: Vector, bending: float, length: float) -> Arc:
     """`field` is that at `point`, and `bending` the curvature per tesla."""
     half, turn = length / 2, bending * length
@@ -44,29 +44,29 @@ def step(grid: FieldGrid, point: Vector, direction: Vector, field: Vector, bendi
     return Arc(point, scaled(direction, length), square, cube, (field, middle, last))
 
 
-@helper
+@jitted
 def field_on(arc: Arc, fraction: float) -> Vector:
     first, middle, last = arc.fields
     ends = along(scaled(first, (1 - fraction) * (1 - 2 * fraction)), last, fraction * (2 * fraction - 1))
     return along(ends, middle, 4 * fraction * (1 - fraction))
 
 
-@helper
+@jitted
 def point_on(arc: Arc, fraction: float) -> Vector:
     return along(arc.start, along(arc.linear, along(arc.square, arc.cube, fraction), fraction), fraction)
 
 
-@helper
+@jitted
 def _velocity(arc: Arc, fraction: float) -> Vector:
     return along(arc.linear, along(arc.square, arc.cube, 1.5 * fraction), 2 * fraction)
 
 
-@helper
+@jitted
 def direction_on(arc: Arc, fraction: float) -> Vector:
     return unit(_velocity(arc, fraction))
 
 
-@helper
+@jitted
 def _crossing(arc: Arc, surface: np.void, before: float, after: float) -> float:
     """Return the fraction at which the arc meets a surface that its ends are `before` and `after` away from."""
     low, high, fraction = 0.0, 1.0, before / (before - after)
@@ -86,7 +86,7 @@ def _crossing(arc: Arc, surface: np.void, before: float, after: float) -> float:
     return fraction
 
 
-@helper
+@jitted
 def _first_among(
     arc: Arc, geometry: Geometry, low: int, high: int, start: float, end: float, left: int
 ) -> tuple[int, float]:
@@ -108,7 +108,7 @@ def _first_among(
     return -1, 1.0
 
 
-@helper
+@jitted
 def first_crossing(arc: Arc, geometry: Geometry, left: int) -> tuple[int, float]:
     """Return the first surface on the arc, other than the one just `left`, and its fraction; or -1 and 1."""
     end, planes = point_on(arc, 1.0), geometry.planes

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hitsieve.hough.parameters import require_column_names
+from hitsieve.hough.model.parameters import require_column_names
 from hitsieve.support.errors import InputError
 
 

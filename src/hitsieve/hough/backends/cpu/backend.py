@@ -1,0 +1,81 @@
+"""Running one pass on the CPU."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from hitsieve.compiled.structs import Pinned
+from hitsieve.compiled.threads import ThreadPool
+from hitsieve.hough.ambiguity import resolve
+from hitsieve.hough.backends.base import PassResult
+from hitsieve.hough.backends.cpu import chunks
+from hitsieve.hough.backends.cpu.chunks import FIRED, SPENT, VOTING, WORKING, ChunkResults, ThreadMemory
+from hitsieve.hough.effort import TooDenseError
+from hitsieve.hough.finding.seed_tables import Tables
+from hitsieve.hough.finding.workspace import CANDIDATES, PAIRS, SEEDS, Candidates
+from hitsieve.hough.hits.grid import Grid
+from hitsieve.hough.model.array import Fired
+from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.voting.methods import Vote, VoteInput, fired_cells
+from hitsieve.support.stopwatch import Stopwatch
+
+_FIRST_ROOM, _LEAST_ROOM = 1024, 32  # candidates of one chunk
+_COUNTED = {"fired_cells": FIRED, "pairs": PAIRS, "seeds": SEEDS, "candidates": CANDIDATES}
+
+
+class WorkspacePool:
+    """Lends each event working memory for its threads, and keeps that from event to event."""
+
+    def __init__(self, make: Callable[[int], ThreadMemory]) -> None:
+        self._make, self._idle = make, list[Pinned[ThreadMemory]]()
+
+    @contextmanager
+    def lent(self, threads: int, hits: int) -> Iterator[Pinned[ThreadMemory]]:
+        try:
+            memory = self._idle.pop()
+        except IndexError:
+            memory = Pinned([self._make(0)])
+        if threads > len(memory.values) or hits > len(memory[0].work.claimed):
+            memory = Pinned([self._make(hits + hits // 4) for _ in range(threads)])
+        yield memory
+        self._idle.append(memory)
+
+
+class CpuPass:
+    def __init__(self, constants: PassConstants, literal: bool) -> None:
+        self._constants, self._pinned, self._room = constants, Pinned([constants]), _FIRST_ROOM
+        self._vote = Vote(constants.cells, literal)
+        tables = Tables.sized_for(constants.track_model, constants.cells)
+        self._pool = WorkspacePool(partial(ThreadMemory.sized_for, constants, self._vote.layout, tables))
+
+    def fired_cells(self, grid: Grid) -> Fired:
+        return fired_cells(self._vote, grid)
+
+    def _candidates(self, grid: Grid, vote_input: VoteInput, threads: ThreadPool, allowed: int) -> ChunkResults:
+        """If the candidates do not fit, their count says how much room a second run needs."""
+        hits, count = len(grid.layer), len(self._constants.cells.chunks) - 1
+        room = min(self._room, hits + _LEAST_ROOM)
+        while True:
+            candidates = Candidates.empty(count * room, self._constants.track_model)
+            results = ChunkResults(candidates, np.zeros((count, chunks.COUNT_WORDS), np.int64), allowed)
+            with self._pool.lent(threads.size, hits) as memory:
+                chunks.find_candidates(threads, self._pinned, grid, vote_input, memory, results)
+            if results.counts[:, SPENT].sum() > allowed:
+                raise TooDenseError
+            if (needed := int(results.counts[:, CANDIDATES].max())) < room:
+                return results
+            room = self._room = max(2 * needed, self._room)
+
+    def __call__(self, grid: Grid, threads: ThreadPool, watch: Stopwatch, allowed: int) -> PassResult:
+        vote_input = self._vote.prepare(grid, threads, allowed)
+        watch.lap("vote")
+        candidates, counts, _ = self._candidates(grid, vote_input, threads, allowed - vote_input.effort)
+        totals = counts.sum(0).tolist()
+        voting = totals[VOTING] / max(totals[WORKING], 1)
+        watch.lap_shared({"vote": voting, "fit": 1 - voting})
+        min_odds = self._constants.cuts.min_odds
+        listed, accepted = resolve(candidates, counts[:, CANDIDATES].copy(), min_odds, len(grid.layer))
+        named = {name: totals[what] for name, what in _COUNTED.items()}
+        return PassResult(candidates, listed, accepted, named | {"effort": totals[SPENT] + vote_input.effort})

@@ -1,0 +1,1 @@
+"""Looking into a model: `explain` a lost track, `tune` the cells, and draw a `picture` of the array."""

@@ -1,0 +1,120 @@
+"""From a seed to a candidate: it is followed, and fitted again if it moved far.
+
+A track fires about ten cells, so a convincing candidate claims its hits, and pairs of them are not tried again. Claims
+last for one chunk of the array, which is why threads cannot change the result.
+"""
+
+import numpy as np
+
+from hitsieve.compiled.instructions import signed
+from hitsieve.compiled.jit import jitted
+from hitsieve.data.angles import wrapped
+from hitsieve.hough.finding.following import follow
+from hitsieve.hough.finding.overlap_hits import add_overlap_hits
+from hitsieve.hough.finding.scoring import REJECTED
+from hitsieve.hough.finding.seeding import Pairing, is_seed
+from hitsieve.hough.finding.workspace import CANDIDATES, RECENT, SEEDS, THIRD, Candidates, Track, Workspace
+from hitsieve.hough.hits.grid import Grid
+from hitsieve.hough.model.constants import Cuts, PassConstants
+from hitsieve.hough.model.track_model import MAX_SLOTS, TrackModel, sector_at
+
+_SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
+_BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
+_SETTLED = 5  # layers that place a track well enough to linearise its final fit
+_MAX_THIRDS = 4
+
+
+@jitted
+def _in_range(track_model: TrackModel, track: Track) -> bool:
+    """Widen the prior to each parameter's whole range, and return whether the track lies near enough to that."""
+    inside = True
+    for parameter, splits in enumerate(track_model.splits):
+        low, high = track_model.edges[parameter, 0], track_model.edges[parameter, splits]
+        track.prior[parameter] = high - low
+        outside = max(low - track.parameters[parameter], track.parameters[parameter] - high)
+        inside &= not (splits > 1 and outside > _BEYOND_RANGE * (high - low))
+    return inside
+
+
+@jitted
+def _fit(constants: PassConstants, grid: Grid, sector: int, size: int, least: float, work: Workspace) -> tuple:
+    """Follow a track from its first `size` hits. Return its sector, its score or REJECTED, its layers and chi2."""
+    track_model, track, score, chi2 = constants.track_model, work.track, REJECTED, 0.0
+    for parameter in range(len(track_model.splits)):
+        track.parameters[parameter] = work.seed.predicted[0, parameter]
+        track.prior[parameter] = _SEED_PRIOR * constants.cells.half_width[sector, parameter]
+    if grid.periodic:
+        track.parameters[0] = wrapped(track.parameters[0])
+    for refit in range(2):
+        nearest = sector_at(track_model, track.parameters)
+        sector = nearest if track_model.slot_count[nearest] else sector
+        score, size, chi2 = follow(constants, grid, sector, size, MAX_SLOTS if refit else _SETTLED, work)
+        if size < constants.cuts.min_layers or not (score > least or (size == _SETTLED and not refit)):
+            break
+        inside = _in_range(track_model, track)
+        if refit or size > _SETTLED:
+            return sector, score if inside else REJECTED, size, chi2
+    return sector, REJECTED, size, chi2
+
+
+@jitted(inline=False)
+def grow(
+    constants: PassConstants, grid: Grid, slice_: int, hits: tuple, work: Workspace, into: Candidates, row: int
+) -> bool:
+    """Follow the seed last tested. Write its track at `row`, and return True, if it could pass.
+
+    Where two hits are too few to fix the parameters, each hit that confirmed them first is tried as a third.
+    """
+    track, count, home = work.track, len(constants.track_model.splits), signed(constants.cells.sector[slice_])
+    thirds = min(work.lengths[THIRD], _MAX_THIRDS) if count > 2 * constants.layers.dimensions else 0
+    grew, best = False, constants.cuts.min_odds - np.log(float(len(grid.layer)))
+    for third in range(max(thirds, 1)):
+        track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], work.found[THIRD, third]
+        track.alone[0] = track.alone[1] = track.alone[2] = False
+        sector, score, size, chi2 = _fit(constants, grid, home, 3 if thirds else 2, best, work)
+        if score > REJECTED:
+            grew, best, into.score[row], into.chi2[row], into.layer_count[row] = True, score, score, chi2, size
+            for parameter in range(count):
+                into.parameters[row, parameter] = track.parameters[parameter]
+                into.errors[row, parameter] = np.sqrt(max(work.state.variance[parameter], 1e-24))
+            into.hit_count[row] = add_overlap_hits(constants, grid, sector, size, work)
+            for index in range(into.hit_count[row]):
+                into.hits[row, index] = track.hits[index]
+    return grew
+
+
+@jitted
+def _as_one(hits: tuple) -> int:
+    return signed(hits[0]) << 32 | signed(hits[1])
+
+
+@jitted
+def is_spared(hits: tuple, claimed: np.ndarray, followed: np.ndarray) -> bool:
+    """Return whether a pair need not be tried, as one of its hits is claimed or both were followed just before."""
+    return claimed[hits[0]] or claimed[hits[1]] or followed[signed(hits[0]) % RECENT] == _as_one(hits)
+
+
+@jitted
+def note_followed(hits: tuple, followed: np.ndarray) -> None:
+    followed[signed(hits[0]) % RECENT] = _as_one(hits)
+
+
+@jitted
+def claim(cuts: Cuts, candidates: Candidates, row: int, claimed: np.ndarray) -> None:
+    if candidates.score[row] > cuts.min_odds + cuts.convincing:
+        for index in range(candidates.hit_count[row]):
+            claimed[candidates.hits[row, index]] = True
+
+
+@jitted(inline=False)
+def try_pair(
+    constants: PassConstants, grid: Grid, pairing: Pairing, hits: tuple, work: Workspace, into: Candidates
+) -> None:
+    """Add the track that two hits start, if they do. Past the end of the candidates it only counts."""
+    if not is_spared(hits, work.claimed, work.followed) and is_seed(constants, grid, pairing, hits, work):
+        work.counts[SEEDS] += 1
+        note_followed(hits, work.followed)
+        row = min(work.counts[CANDIDATES], len(into.score) - 1)
+        if grow(constants, grid, pairing.slice_, hits, work, into, row):
+            work.counts[CANDIDATES] += 1
+            claim(constants.cuts, into, row, work.claimed)

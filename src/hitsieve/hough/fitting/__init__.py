@@ -1,0 +1,1 @@
+"""The `kalman` filter, and a fitted track's `uncertainties`."""

@@ -1,0 +1,86 @@
+"""All that a model holds."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hitsieve.data.hits import CLUSTER_COLUMNS
+from hitsieve.hough.model.array import HoughArray, cell_count
+from hitsieve.hough.model.cluster_sizes import NO_LIMITS, NO_SIZES, ClusterSizeModel
+from hitsieve.hough.model.constants import Cuts, PassConstants
+from hitsieve.hough.model.layers import Coordinates, Layers
+from hitsieve.hough.model.track_model import TrackModel
+
+DENSITY_BINS = 32
+
+
+@dataclass(frozen=True)
+class Family:
+    """Tracks that share a track model: the prompt ones, or the displaced."""
+
+    name: str
+    parameters: tuple[str, ...]
+    fixed: dict[str, float]  # the parameters that have no spread
+    track_model: TrackModel
+    tracks: np.ndarray  # [sector]: the sample's tracks in it
+    spread: np.ndarray  # [sector, parameter, bin]: how those are shared across it
+    cluster_sizes: ClusterSizeModel = NO_SIZES
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return {
+            name: (float(e[0]), float(e[-1])) for name, e in zip(self.parameters, self.track_model.edges, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One cell array. It sees the hits that earlier passes left."""
+
+    name: str
+    family: int
+    cells: HoughArray
+    cuts: Cuts
+    size_limits: np.ndarray = field(default_factory=NO_LIMITS.copy)  # no slices unless it has any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelContents:
+    coordinates: Coordinates
+    layers: Layers
+    density: np.ndarray  # [layer, DENSITY_BINS] of the sample's hits, from which `tune` lays out new cells
+    families: tuple[Family, ...]
+    passes: tuple[Pass, ...]
+    provenance: dict[str, Any]  # how it was made, and `warnings` about its sample
+
+    @property
+    def uses_clusters(self) -> bool:
+        return self.coordinates.sized or not set(CLUSTER_COLUMNS).isdisjoint(self.coordinates.names)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.passes[0].cells.phi_bins > 1
+
+    @property
+    def cell_count(self) -> int:
+        return sum(cell_count(each.cells) for each in self.passes)
+
+    @property
+    def constants(self) -> list[PassConstants]:
+        pairs = ((each, self.families[each.family]) for each in self.passes)
+        return [
+            PassConstants(self.layers, f.track_model, p.cells, p.cuts, f.cluster_sizes, p.size_limits) for p, f in pairs
+        ]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the tracks."""
+        digest = hashlib.sha256(repr([self.coordinates, *((f.parameters, f.fixed) for f in self.families)]).encode())
+        parts: list[Any] = [self.layers, *((*f.track_model, *f.cluster_sizes) for f in self.families)]
+        for part in parts + [(p.family, *p.cells, *p.cuts, p.size_limits) for p in self.passes]:
+            for value in part:
+                digest.update(np.ascontiguousarray(value).data)
+        return digest.hexdigest()

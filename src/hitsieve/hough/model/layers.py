@@ -1,0 +1,82 @@
+"""Layers as training found them, and a hit's coordinates on its layer.
+
+    frame         u     v                           depth
+    cylindrical   phi   z on a barrel, r on a disk  r on a barrel, z on a disk
+    Cartesian     x     y                           z
+
+The depth is counted from the layer's middle. Modules are staggered by far more than their resolution, so v is
+projected on to that middle along the line to the origin; the track model learns what remains.
+t is the time less light's from the origin.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from hitsieve.compiled.jit import jitted
+from hitsieve.data import Hits
+from hitsieve.data.angles import wrapped
+from hitsieve.data.hits import CLUSTER_COLUMNS
+from hitsieve.data.units import LIGHT_SPEED
+from hitsieve.hough.model.cluster_sizes import MAX_SIZE
+from hitsieve.support.errors import InputError
+
+U, V, T, DEPTH = range(4)  # the columns of a point
+
+jitted(wrapped)  # for the finder's kernels
+
+
+class Layers(NamedTuple):
+    """Where each layer lies. Several (volume_id, layer_id) keys can share a layer, as two halves of a disk do."""
+
+    cylindrical: bool
+    dimensions: int  # measured coordinates, 1 to 3
+    keys: np.ndarray  # [key, (volume_id, layer_id)], sorted
+    key_layer: np.ndarray
+    barrel: np.ndarray
+    middle: np.ndarray  # mm
+    projection: np.ndarray  # 1/mm: 1/middle, or 0 where v is not projected
+    low: np.ndarray  # [layer, (u, v, t, depth)]: the extent that training saw
+    high: np.ndarray
+    accepted_low: np.ndarray  # the same with a tolerance
+    accepted_high: np.ndarray
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Which columns of the hits are measured. In a cylindrical frame the first two are always x and y."""
+
+    names: tuple[str, ...]
+    cylindrical: bool
+    sized: bool = field(default=False, repr=False)  # whether cluster sizes were learned too
+
+    def columns(self, hits: Hits) -> tuple[np.ndarray, ...]:
+        """Return the x, y, z and t that are measured. Another column stands in for one that is not."""
+        first, second, third = [_column(hits, name) for name in self.names] + [hits.z] * (3 - len(self.names))
+        return first, second, hits.z, third
+
+    def cluster_sizes(self, hits: Hits) -> np.ndarray:
+        """Return [hit, (u, v)], with no rows unless both the model and the event have sizes."""
+        known = [name in hits.extras for name in CLUSTER_COLUMNS]
+        sizes = np.zeros((len(hits) * (self.sized and any(known)), 2), np.uint8)
+        for axis in np.flatnonzero(known) if len(sizes) else ():
+            sizes[:, axis] = hits.extras[CLUSTER_COLUMNS[axis]].round().clip(0, MAX_SIZE)
+        return sizes
+
+
+def _column(hits: Hits, name: str) -> np.ndarray:
+    if name in ("x", "y", "z"):
+        return getattr(hits, name)
+    if name == "t" and hits.t is not None:
+        return hits.t - np.sqrt(hits.x**2 + hits.y**2 + hits.z**2) / LIGHT_SPEED
+    if name in hits.extras:
+        return hits.extras[name]
+    remedy = "train a model without time (--no-time)" if name == "t" else "train a model without it"
+    raise InputError(f"event {hits.event_id} has no column '{name}', which the model needs: add it, or {remedy}")
+
+
+@jitted
+def half_window(layers: Layers, layer: int, sigmas: float, slope: float) -> float:
+    """Return how far from a prediction for the layer's middle a hit can lie, at any depth."""
+    return sigmas + abs(slope) * max(layers.high[layer, DEPTH], -layers.low[layer, DEPTH])

@@ -1,0 +1,1 @@
+"""Reading a sample: `merging` its events, learning their `geometry` and `kinematics`, and making its `table`."""

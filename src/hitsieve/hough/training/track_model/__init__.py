@@ -1,0 +1,1 @@
+"""Learning the track model: for each of the `families` and `sectors`, a `regression` and its `acceptance`."""
