@@ -23,7 +23,5 @@ def effort_allowed(usual_hits: float) -> int:
 
 class TooDenseError(InputError):
     def __str__(self) -> str:
-        return (
-            "the hits are too dense for this model's cells, and would take too long: remove repeated hits, "
-            "or train with --hits set to the size of your events"
-        )
+        remedy = "remove repeated hits, or train with --hits set to the size of your events"
+        return f"the hits are too dense for this model's cells, and would take too long: {remedy}"

@@ -106,7 +106,7 @@ def claim(cuts: Cuts, candidates: Candidates, row: int, claimed: np.ndarray) -> 
             claimed[candidates.hits[row, index]] = True
 
 
-@jitted(inline=False)
+@jitted
 def try_pair(
     constants: PassConstants, grid: Grid, pairing: Pairing, hits: tuple, work: Workspace, into: Candidates
 ) -> None:

@@ -21,28 +21,29 @@ from hitsieve.hough.model.track_model import FIRST_COORDINATE, TrackModel, compo
 # then on the third hit's pulls. The columns are the parameters, then [coordinate, voter].
 MEAN, SLOPE, SIGMA, _, GAINS = range(5)
 LEVERS = 2  # a head has the pair's MEAN and SLOPE, then how far each residual moves the parameters out of the slice
-_TABLE_BYTES = 384 << 20  # for a pass; only those that are used take memory
-_FILLED = 1 << 40  # a tag, above any count of the threads that have asked for the table
+_TABLE_BYTES = 384 << 20  # for a pass; they are filled from the start, so only those in use take memory
+_TAG_BITS = 32  # that count the threads which asked for a table at once; above them is its entry + 1, once it is filled
 _BELONGING = 2.0  # standard deviations by which a track may miss its slice
 
 
-def _room(track_model: TrackModel, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _room(track_model: TrackModel, entries: int) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = GAINS + 3 * track_model.dimensions, FIRST_COORDINATE + MAX_VOTERS * track_model.dimensions
     heads = aligned((entries, LEVERS + 2 * track_model.dimensions, LANES), np.float32)
-    return aligned((entries, rows, columns), np.float32), heads, aligned(entries, np.int64)
+    return aligned((entries, rows, columns), np.float32), heads
 
 
 class Tables(NamedTuple):
     tables: np.ndarray  # [entry, row, column]
     heads: np.ndarray  # [entry, row, LANES]: the little that it takes to refuse most pairs
-    tags: np.ndarray  # [entry]
+    tags: np.ndarray  # [key], and last the number of entries that were asked for
 
     @classmethod
     def sized_for(cls, track_model: TrackModel, cells: HoughArray, most_bytes: int = _TABLE_BYTES) -> "Tables":
         """Return room for a pass's tables, which its threads share. Those beyond `most_bytes` are not kept."""
         misses = int((cells.voter_count - cells.threshold).max())
         fitting = most_bytes // sum(array.nbytes for array in _room(track_model, 1))
-        return cls(*_room(track_model, min((misses + 2) * (misses + 1) // 2 * len(cells.sector), fitting)))
+        keys = _kind_of((0, misses + 2)) * len(cells.sector)
+        return cls(*_room(track_model, min(keys, fitting)), aligned(keys + 1, np.int64))
 
 
 class SeedState(NamedTuple):
@@ -58,10 +59,10 @@ class SeedState(NamedTuple):
 
     @classmethod
     def sized_for(cls, track_model: TrackModel, kept: Tables) -> "SeedState":
-        columns = kept.tables.shape[2]
+        columns, kinds = kept.tables.shape[2], _kind_of((0, MAX_MISSES + 2))
         return cls(
             kept,
-            own=Tables(*_room(track_model, (MAX_MISSES + 2) * (MAX_MISSES + 1) // 2)),
+            own=Tables(*_room(track_model, kinds), aligned(kinds, np.int64)),
             predicted=aligned((2, columns)),
             residuals=aligned(6),
             gains=aligned((6, columns)),
@@ -168,8 +169,13 @@ def _kind_of(pair: tuple) -> int:
 
 
 @jitted
-def entry_of(cells: HoughArray, slice_: int, pair: tuple) -> int:
+def key_of(cells: HoughArray, slice_: int, pair: tuple) -> int:
     return _kind_of(pair) * len(cells.sector) + slice_
+
+
+@jitted
+def entry_in(tag: int) -> int:
+    return (tag >> _TAG_BITS) - 1
 
 
 @jitted
@@ -180,14 +186,16 @@ def table_for(
 
     The first thread to ask fills them. One that asks meanwhile works out its own, and so never waits.
     """
-    source, entry = seed.kept, entry_of(constants.cells, slice_, pair)
-    if entry >= len(source.tags) or atomic_read(source.tags, entry) < _FILLED:
-        if entry < len(source.tags) and atomic_add(source.tags, entry, 1) == 0:
+    source, key = seed.kept, key_of(constants.cells, slice_, pair)
+    tag, room = atomic_read(source.tags, key), len(source.tables)
+    first = tag == 0 and atomic_add(source.tags, key, 1) == 0
+    entry = atomic_add(source.tags, len(source.tags) - 1, 1) if first else entry_in(tag)
+    if first and entry < room:
+        fill_table(constants, slice_, pair, state, seed, source, entry)
+        atomic_add(source.tags, key, entry + 1 << _TAG_BITS)
+    elif not 0 <= entry < room:
+        source, entry = seed.own, _kind_of(pair)
+        if source.tags[entry] != slice_ + 1:
             fill_table(constants, slice_, pair, state, seed, source, entry)
-            atomic_add(source.tags, entry, _FILLED)
-        else:
-            source, entry = seed.own, _kind_of(pair)
-            if source.tags[entry] != slice_ + 1:
-                fill_table(constants, slice_, pair, state, seed, source, entry)
-                source.tags[entry] = slice_ + 1
+            source.tags[entry] = slice_ + 1
     return source.tables[entry], source.heads[entry]

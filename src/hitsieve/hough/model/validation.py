@@ -130,7 +130,7 @@ def _check_cells(cells: HoughArray, track_model: TrackModel) -> None:
     if cell_count(cells) > MAX_CELLS:
         raise InputError(f"a pass has {cell_count(cells):,} cells, and the limit is {MAX_CELLS:,}")
     _require("cells", _within(cells.sector, 0, sectors), _within(cells.layer, 0, layers))
-    _require("voters", track_model.layer_slot[cells.sector[:, None], cells.layer] >= 0)
+    _require("voters", track_model.layer_slot[cells.sector[:, None], cells.layer] >= 0, cells.threshold >= 2)
     misses, bins = cells.voter_count - cells.threshold, cells.bins[cells.layer]
     _require("thresholds", _within(cells.voter_count, 3, MAX_VOTERS + 1), _within(misses, 0, MAX_MISSES + 1))
     _require("bins", _within(cells.bins, 1, 2**15), cells.scale > 0, cells.half_width > 0)

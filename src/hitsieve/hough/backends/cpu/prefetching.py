@@ -7,7 +7,7 @@ import numpy as np
 from hitsieve.compiled.instructions import lowest_bit, signed
 from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.memory import aligned, fetch, fetch_item
-from hitsieve.hough.finding.seed_tables import SeedState, entry_of
+from hitsieve.hough.finding.seed_tables import SeedState, entry_in, key_of
 from hitsieve.hough.finding.workspace import Workspace
 from hitsieve.hough.hits.grid import Grid, place_of
 from hitsieve.hough.model.array import Fired
@@ -85,13 +85,12 @@ def _fetch_sector(track_model: TrackModel, grid: Grid, sector: int, claimed: np.
 @jitted
 def _fetch_slice(constants: PassConstants, slice_: int, voters: int, seed: SeedState) -> None:
     """Fetch a slice's limits, and the table of the first pair among `voters`."""
-    cells = constants.cells
-    entry = entry_of(constants.cells, slice_, (lowest_bit(voters), lowest_bit(voters & voters - 1)))
+    cells, pair = constants.cells, (lowest_bit(voters), lowest_bit(voters & voters - 1))
+    entry = entry_in(seed.kept.tags[key_of(cells, slice_, pair)])
     fetch_item(cells.low, slice_)
     fetch_item(cells.high, slice_)
     fetch_item(cells.layer, slice_)
     fetch(cells.shift, cells.first_row[slice_], cells.first_row[slice_ + 1])
-    fetch_item(seed.kept.tags, entry)
     fetch(seed.kept.heads, entry, entry + 1)
     fetch(seed.kept.tables, entry, entry + 1)
 

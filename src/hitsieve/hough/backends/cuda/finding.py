@@ -17,7 +17,7 @@ from hitsieve.hough.backends.cuda.runtime import atomic_add, atomic_max, of_work
 from hitsieve.hough.effort import BUDGET, LONGEST_LIST
 from hitsieve.hough.finding.growing import claim, grow, is_spared, note_followed
 from hitsieve.hough.finding.scan import scan_cells
-from hitsieve.hough.finding.seed_tables import entry_of
+from hitsieve.hough.finding.seed_tables import entry_in, key_of
 from hitsieve.hough.finding.seeding import Pairing, is_seed
 from hitsieve.hough.finding.workspace import PAIRS
 from hitsieve.hough.model.array import fired_between
@@ -30,7 +30,7 @@ _SEEDS_PER_TRACK = 8  # that grow here, where the CPU's claims spare it all but 
 @jitted
 def _filled_table(constants: Any, slice_: int, voters: tuple, state: Any, seed: Any) -> tuple:
     """Every table was filled before the first event."""
-    entry = entry_of(constants.cells, slice_, voters)
+    entry = entry_in(seed.kept.tags[key_of(constants.cells, slice_, voters)])
     return seed.kept.tables[entry], seed.kept.heads[entry]
 
 
