@@ -7,7 +7,7 @@ from hitsieve.data.hits import CLUSTER_COLUMNS
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.support.errors import InputError
 
-OPTIONAL_HIT_COLUMNS = ("volume_id", "hit_id", "t", "event_id")
+OPTIONAL_HIT_COLUMNS = ("volume_id", "module_id", "hit_id", "t", "event_id")
 HIT_COLUMNS = ("x", "y", "z", "layer_id")
 PARTICLE_COLUMNS = ("q", "px", "py", "pz", "vx", "vy", "vz", "vt", "pdg")
 MAPPABLE = (*HIT_COLUMNS, *OPTIONAL_HIT_COLUMNS, *CLUSTER_COLUMNS, "particle_id", "weight", *PARTICLE_COLUMNS)

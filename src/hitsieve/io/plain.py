@@ -128,6 +128,7 @@ def _assemble(rows: Rows, companions: Companions, event_id: int, habits: _Habits
         rows.numbers("z"),
         rows.layers("layer_id"),
         volume_id=rows.layers("volume_id") if "volume_id" in rows else None,
+        module_id=rows.ids("module_id") if "module_id" in rows else None,
         hit_id=rows.ids("hit_id") if "hit_id" in rows else None,
         t=rows.numbers("t") if "t" in rows else None,
         event_id=event_id,
