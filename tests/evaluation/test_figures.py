@@ -38,10 +38,12 @@ def test_pulls_and_resolutions_across_phi_equal_pi():
     assert result["pulls"]["q_over_pt"]["width"] == pytest.approx(2, rel=0.05)
 
 
-def test_displaced_particles_are_left_out_at_the_perigee_only():
+def test_a_track_tied_to_the_beam_is_not_compared_with_a_displaced_particle():
     particles = {"vx": np.where(np.arange(COUNT) < 100, 50, 0), "vy": 0.5}
-    result = tally_of(particles, {"d0": 0.5, "z0": 0}).summary()
-    assert (result["resolutions"]["d0"]["count"], result["resolutions"]["d0"]["rms"]) == (COUNT - 100, 0)
+    assert tally_of(particles, {"d0": 0.5, "d0_err": 0.1}).summary()["resolutions"]["d0"]["count"] == COUNT
+    result = tally_of(particles, {"d0": 0.5, "d0_err": 0, "z0": 0}).summary()
+    assert result["resolutions"]["d0"]["count"] == result["resolutions"]["z0"]["count"] == COUNT - 100
+    assert result["resolutions"]["d0"]["rms"] < 1e-9
     assert result["pulls"] == {}
     result = tally_of(particles, {"x0": particles["vx"], "tx": 2, "q_over_p": 5**-0.5}).summary()
     assert [(r["count"], round(r["rms"], 9)) for r in result["resolutions"].values()] == [(COUNT, 0)] * 3
@@ -87,3 +89,14 @@ def test_intervals_are_clopper_pearson(passed):
     curve.add(np.zeros(10), np.arange(10) < passed)
     (row,) = curve.rows()
     assert (row["low"], row["high"]) == pytest.approx(tuple(binomtest(passed, 10).proportion_ci(ONE_SIGMA)))
+
+
+def test_widths_follow_pt_and_eta():
+    stiff = np.arange(COUNT) % 2
+    fitted = {"z0": noise(1) * np.where(stiff, 0.02, 0.1), "z0_err": 0.02}
+    result = tally_of({"px": np.where(stiff, 12, 1.2), "pz": 0.1}, fitted).summary()
+    soft, hard = result["resolutions_against"]["z0"]["pt"]
+    assert [(row["from"], row["to"], row["count"]) for row in (soft, hard)] == [(1, 1.5, 2000), (10, 20, 2000)]
+    assert abs(soft["width"] - 0.1) < 3 * soft["error"] < 0.01
+    assert [row["width"] for row in result["pulls_against"]["z0"]["pt"]] == pytest.approx([5, 1], rel=0.07)
+    assert [row["count"] for row in result["pulls_against"]["z0"]["eta"]] == [COUNT]

@@ -195,3 +195,13 @@ def test_species_agree_with_the_particle_data_group(species):
     assert charge_of(np.array([species.pdg, -species.pdg])).tolist() == [listed.charge, -listed.charge]
     if species.products:
         assert species.decay_length == pytest.approx(listed.ctau, rel=0.01)
+
+
+def test_electrons_alone_radiate_and_keep_one_part_in_e_over_a_radiation_length(detector_from):
+    detector, count = detector_from(f"{PLANES}x0 = 0.25\n[physics]\nscattering = false"), 20_000
+    pdg, momentum = np.resize([11, -11, 13, 211], count), np.outer([0, 0, 1000.0], np.ones(count))
+    flown = propagate(detector, Births(pdg, 0 * momentum, np.zeros(count), momentum), np.random.default_rng(0))
+    kept, electron = flown.ends.momentum[2] / 1000, abs(pdg) == 11
+    assert kept[electron].mean() == pytest.approx(np.exp(-0.5), abs=0.01)
+    assert np.mean(kept[electron] ** 2) == pytest.approx(3 ** (-0.5 / np.log(2)), abs=0.01)
+    assert kept[~electron].min() > 0.999

@@ -6,8 +6,11 @@ import numpy as np
 
 from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
+from hitsieve.data.helix import curvature_through, perigee
+from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
+from hitsieve.evaluation.beam import BEAM_RADIUS
 from hitsieve.evaluation.matching import Match
-from hitsieve.evaluation.truth import BEAM_RADIUS, Truth
+from hitsieve.evaluation.truth import Truth, column_of
 
 UNITS = {
     "q_over_pt": "1/GeV", "phi": "rad", "eta": "", "z0": "mm", "d0": "mm",
@@ -26,45 +29,60 @@ class Residuals(NamedTuple):
 
 
 def residuals(match: Match) -> dict[str, Residuals]:
-    """Return residuals by parameter. Where these are at the perigee, only particles from the beam line count."""
+    """Return residuals by parameter. A track tied to the beam line counts only if its particle came from there."""
     fitted, truth = match.fitted, match.truth
-    compared = match.particles.found
-    if _AT_PERIGEE & set(fitted.columns):
-        compared = compared & ~(truth.kinematics["radius"] >= BEAM_RADIUS)
-    particle_row = np.flatnonzero(compared)
-    track_row = match.particles.track_row[particle_row]
-    true = _true_parameters(truth) | ({"mass": _true_mass(truth)} if "mass" in fitted.columns else {})
+    particle_row = np.flatnonzero(match.particles.found)
+    track_row, at_perigee = match.particles.track_row[particle_row], bool(_AT_PERIGEE & set(fitted.columns))
+    if at_perigee:
+        free = fitted.columns.get("d0_err", np.full(len(fitted), "d0" in fitted.columns))[track_row] > 0
+        compared = free | ~(truth.kinematics["radius"][particle_row] >= BEAM_RADIUS)
+        particle_row, track_row = particle_row[compared], track_row[compared]
     result = {}
-    for name in (name for name in UNITS if name in fitted.columns):
-        error = fitted.columns.get(f"{name}_err", np.full(len(fitted), np.nan))[track_row]
-        with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
+        true = _at_vertex(truth) | ({"mass": _true_mass(truth)} if {"mass", "t0"} & set(fitted.columns) else {})
+        true |= _at_perigee(truth, true) if at_perigee else {}
+        for name in (name for name in UNITS if name in fitted.columns):
+            error = fitted.columns.get(f"{name}_err", np.full(len(fitted), np.nan))[track_row]
             residual = fitted[name][track_row] - true[name][particle_row]
-            if name == "phi":
-                residual = wrapped(residual)
+            residual = wrapped(residual) if name == "phi" else residual
             result[name] = Residuals(particle_row, residual, residual / error)
     return result
 
 
-def _true_parameters(truth: Truth) -> dict[str, Floats]:
-    unknown = np.full(len(truth.particles), np.nan)
-    q, px, py, pz, vx, vy, vz, vt = (
-        truth.particles.columns.get(name, unknown) for name in ("q", "px", "py", "pz", "vx", "vy", "vz", "vt")
-    )
-    pt, phi = truth.kinematics["pt"], truth.kinematics["phi"]
-    with np.errstate(all="ignore"):
-        return {
-            "q_over_pt": q / pt,
-            "phi": phi,
-            "eta": truth.kinematics["eta"],
-            "z0": vz,
-            "d0": vy * np.cos(phi) - vx * np.sin(phi),
-            "q_over_p": q / np.hypot(pt, pz),
-            "x0": vx,
-            "y0": vy,
-            "tx": px / pz,
-            "ty": py / pz,
-            "t0": vt,
-        }
+def _at_vertex(truth: Truth) -> dict[str, Floats]:
+    q, px, py, pz, vx, vy, vt = (column_of(truth.particles, name) for name in ("q", "px", "py", "pz", "vx", "vy", "vt"))
+    pt = truth.kinematics["pt"]
+    return {
+        "q_over_pt": q / pt,
+        "q_over_p": q / np.hypot(pt, pz),
+        "x0": vx,
+        "y0": vy,
+        "tx": px / pz,
+        "ty": py / pz,
+        "t0": vt,
+    }
+
+
+def _at_perigee(truth: Truth, born: dict[str, Floats]) -> dict[str, Floats]:
+    """Carry each particle back along its helix. One without a vertex keeps its direction."""
+    phi, eta = truth.kinematics["phi"], truth.kinematics["eta"]
+    vertex = np.stack([column_of(truth.particles, name) for name in ("vx", "vy", "vz")], 1)
+    curvature = np.nan_to_num(_bending(truth, vertex, born["q_over_pt"]) * born["q_over_pt"])
+    values, path = perigee(vertex, phi, eta, curvature)
+    slowness = np.hypot(1, np.nan_to_num(born.get("mass", 0) / (truth.kinematics["pt"] * np.cosh(eta)))) / LIGHT_SPEED
+    t0 = born["t0"] - np.nan_to_num(path * slowness)
+    return values | {"phi": np.where(np.isnan(values["phi"]), phi, values["phi"]), "t0": t0}
+
+
+def _bending(truth: Truth, vertex: Floats, q_over_pt: Floats) -> float:
+    """Return curvature over q/pT: from the recorded field, or else from how the hits nearer their vertices lie."""
+    if truth.hits.field is not None:
+        return -GEV_PER_TESLA_MM * truth.hits.field
+    hit, particle = truth.hit_row[truth.particle_row >= 0], truth.particle_row[truth.particle_row >= 0]
+    dx, dy = truth.hits.x[hit] - vertex[particle, 0], truth.hits.y[hit] - vertex[particle, 1]
+    ratio = curvature_through(truth.kinematics["phi"][particle], dx, dy) / q_over_pt[particle]
+    ratio, distance = ratio[np.isfinite(ratio)], np.hypot(dx, dy)[np.isfinite(ratio)]
+    return float(np.median(ratio[distance <= np.median(distance)])) if len(ratio) else 0.0
 
 
 def _true_mass(truth: Truth) -> Floats:
@@ -76,7 +94,7 @@ def _true_mass(truth: Truth) -> Floats:
 
 def species(pdg: int) -> tuple[str, float]:
     """Return a name that a particle shares with its antiparticle, and its mass in GeV or NaN."""
-    import particle  # slow to import, and needed only where masses are fitted
+    import particle  # slow to import, and needed only where masses or times are fitted
 
     try:
         entry = particle.Particle.from_pdgid(abs(pdg))

@@ -1,6 +1,6 @@
 """Summaries that take values a batch at a time, and whose memory does not grow with their number."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -10,6 +10,12 @@ from hitsieve.evaluation.truth import Mask
 ONE_SIGMA = 0.682689492  # a Gaussian's content within one standard deviation
 _SMALLEST = 1e-12  # bins are even below this size, and in proportion to the value above it
 _STEP = 1e-3  # a bin's relative width
+_FEWEST_FOR_WIDTH = 20
+_ERROR_OF_WIDTH = 0.96  # of the width, times the root of the count
+
+
+def _bin_of(values: Floats) -> Ids:
+    return np.rint(np.arcsinh(values / _SMALLEST) / _STEP).astype(np.int64)
 
 
 class Distribution:
@@ -24,7 +30,7 @@ class Distribution:
         self.count += len(values)
         self._sum += float(values.sum())
         self._squares += float((values**2).sum())
-        self._bins.update(np.rint(np.arcsinh(values / _SMALLEST) / _STEP).astype(np.int64).tolist())
+        self._bins.update(_bin_of(values).tolist())
 
     def _sorted(self) -> tuple[Floats, Ids]:
         bins, counts = np.array(sorted(self._bins.items()), np.int64).reshape(-1, 2).T
@@ -49,6 +55,31 @@ class Distribution:
         """`rms` is taken about zero, so it includes a bias."""
         mean, rms = self._sum / self.count, (self._squares / self.count) ** 0.5
         return {"count": self.count, "mean": mean, "median": self.quantile(0.5), "width": self.width, "rms": rms}
+
+
+class Profile:
+    """The median and width of values, in bins of one variable. A bin includes its lower edge."""
+
+    def __init__(self, edges: Floats) -> None:
+        self.edges, self._counts = edges, Counter[tuple[int, int]]()
+
+    def add(self, variable: Floats, values: Floats) -> None:
+        known = (abs(values) < 1e100) & (self.edges[0] <= variable) & (variable < self.edges[-1])
+        places = np.searchsorted(self.edges, variable[known], "right") - 1
+        self._counts.update(zip(places.tolist(), _bin_of(values[known]).tolist(), strict=True))
+
+    def rows(self) -> list[dict[str, float]]:
+        """Return the bins with enough values to have a width, each with a Gaussian's error on that."""
+        bins, rows = defaultdict[int, Distribution](Distribution), []
+        for (place, value), count in self._counts.items():
+            bins[place]._bins[value] = count
+            bins[place].count += count
+        for place, own in sorted(bins.items()):
+            if own.count >= _FEWEST_FOR_WIDTH:
+                edges, width = {"from": float(self.edges[place]), "to": float(self.edges[place + 1])}, own.width
+                error = _ERROR_OF_WIDTH * width / own.count**0.5
+                rows.append(edges | {"count": own.count, "median": own.quantile(0.5), "width": width, "error": error})
+        return rows
 
 
 class Curve:

@@ -1,6 +1,7 @@
 """Figures of merit, added up over events."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from hitsieve.data.columns import Floats
 from hitsieve.evaluation.matching import Match
 from hitsieve.evaluation.mix_up import MixUpGuard
 from hitsieve.evaluation.residuals import residuals, species
-from hitsieve.evaluation.statistics import Curve, Distribution
+from hitsieve.evaluation.statistics import Curve, Distribution, Profile
 
 SELECTIONS = ("prompt", "primary", "all", "all_but_one")
 EDGES = {
@@ -18,6 +19,7 @@ EDGES = {
     "phi": np.linspace(-np.pi, np.pi, 17),
     "radius": np.array([0, 1, 2, 5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 1000, 2000.0]),
 }
+PROFILED = ("pt", "eta")
 _DECIMALS = 4
 
 
@@ -32,6 +34,8 @@ class Tally:
         self.fakes = {axis: Curve(EDGES[axis]) for axis in ("pt", "eta", "phi")}
         self.residuals: dict[str, Distribution] = defaultdict(Distribution)
         self.pulls: dict[str, Distribution] = defaultdict(Distribution)
+        self.residual_profiles: dict[str, dict[str, Profile]] = defaultdict(_profiles)
+        self.pull_profiles: dict[str, dict[str, Profile]] = defaultdict(_profiles)
         self.masses: dict[str, Distribution] = defaultdict(Distribution)
 
     def add(self, match: Match) -> "Tally":
@@ -70,6 +74,10 @@ class Tally:
         for name, compared in residuals(match).items():
             self.residuals[name].add(compared.residual)
             self.pulls[name].add(compared.pull)
+            for axis in PROFILED:
+                variable = match.truth.kinematics[axis][compared.particle_row]
+                self.residual_profiles[name][axis].add(variable, compared.residual)
+                self.pull_profiles[name][axis].add(variable, compared.pull)
         if "mass" in match.fitted.columns and match.truth.particles.has("pdg"):
             found = match.particles.found
             mass, codes = match.fitted["mass"][match.particles.track_row[found]], match.truth.particles["pdg"][found]
@@ -98,14 +106,20 @@ class Tally:
             "masses": _summaries(self.masses),
             "efficiency_against": {name: _rows(curves) for name, curves in self.efficiency.items()},
             "fakes_against": _rows(self.fakes),
+            "resolutions_against": {name: _rows(each) for name, each in self.residual_profiles.items()},
+            "pulls_against": {name: _rows(each) for name, each in self.pull_profiles.items()},
         }
+
+
+def _profiles() -> dict[str, Profile]:
+    return {axis: Profile(EDGES[axis]) for axis in PROFILED}
 
 
 def _summaries(distributions: dict[str, Distribution]) -> dict[str, dict[str, float]]:
     return {name: distribution.summary() for name, distribution in distributions.items() if distribution.count}
 
 
-def _rows(curves: dict[str, Curve]) -> dict[str, list[dict[str, float]]]:
+def _rows(curves: Mapping[str, Curve | Profile]) -> dict[str, list[dict[str, float]]]:
     return {axis: curve.rows() for axis, curve in curves.items()}
 
 

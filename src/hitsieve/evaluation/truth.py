@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from hitsieve.data import Event, Hits, Particles
 from hitsieve.data.columns import Floats, Ids, rows_of
+from hitsieve.evaluation.beam import BEAM_RADIUS, distance_from_beam
 from hitsieve.support.errors import InputError
 
 Mask = NDArray[np.bool_]
 NOISE = 0
-BEAM_RADIUS = 1.0  # mm: a particle born within it comes from a collision
 ELECTRON = 11
 
 
@@ -29,7 +29,7 @@ class Truth:
     """A label is a `hit_row`, the id of its `owner`, that particle's row or -1, and perhaps a `weight`.
 
     The rest has a row per particle. `selected` has a mask for each of `prompt`, `primary`, `all` and `all_but_one`.
-    `kinematics` has `pt`, `eta`, `phi` and the production `radius`, which are NaN where the source does not give them.
+    `kinematics` has `pt`, `eta`, `phi` and the production `radius` from the beam line, or NaN where they are unknown.
     """
 
     hits: Hits
@@ -83,21 +83,21 @@ def _layers_crossed(hits: Hits, hit_row: Ids, particle_row: Ids, count: int) -> 
     return np.bincount(keys[2, first], minlength=count)
 
 
-def _column(particles: Particles, name: str) -> Floats:
+def column_of(particles: Particles, name: str) -> Floats:
     return particles[name] if particles.has(name) else np.full(len(particles), np.nan)
 
 
 def _kinematics(particles: Particles) -> dict[str, Floats]:
-    px, py, pz, vx, vy = (_column(particles, name) for name in ("px", "py", "pz", "vx", "vy"))
+    px, py, pz, *vertex = (column_of(particles, name) for name in ("px", "py", "pz", "vx", "vy", "vz"))
     pt = np.hypot(px, py)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         eta = np.arcsinh(pz / pt)
-    return {"pt": pt, "eta": eta, "phi": np.arctan2(py, px), "radius": np.hypot(vx, vy)}
+    return {"pt": pt, "eta": eta, "phi": np.arctan2(py, px), "radius": distance_from_beam(*vertex)}
 
 
 def _select(particles: Particles, kinematics: dict[str, Floats], seen: Mask, long: Mask) -> dict[str, Mask]:
     pt, eta = kinematics["pt"], abs(kinematics["eta"])
-    from_beam = (_column(particles, "q") != 0) & (kinematics["radius"] < BEAM_RADIUS)
+    from_beam = (column_of(particles, "q") != 0) & (kinematics["radius"] < BEAM_RADIUS)
     accepted = seen & (eta < 4) if particles.has("px", "py", "pz") else seen
     return {
         "prompt": long & from_beam & (pt > 1) & (eta < 3),
@@ -110,6 +110,6 @@ def _select_lhcb(event: Event, particles: Particles, kinematics: dict[str, Float
     prompt = seen
     if event.convention == "velo":
         eta = particles.columns.get("eta", kinematics["eta"])
-        long = _column(particles, "is_long") == 1
-        prompt = seen & long & (eta >= 2) & (eta <= 5) & (abs(_column(particles, "pdg")) != ELECTRON)
+        long = column_of(particles, "is_long") == 1
+        prompt = seen & long & (eta >= 2) & (eta <= 5) & (abs(column_of(particles, "pdg")) != ELECTRON)
     return {"prompt": prompt, "primary": np.zeros_like(seen), "all": seen}

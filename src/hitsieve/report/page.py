@@ -8,11 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hitsieve.evaluation import Match, Tally
 from hitsieve.evaluation.residuals import UNITS
+from hitsieve.evaluation.statistics import Profile
 from hitsieve.evaluation.tables import FIT_HEADER, MEANINGS, figure_rows, fit_rows
-from hitsieve.evaluation.tally import EDGES
+from hitsieve.evaluation.tally import EDGES, PROFILED
 from hitsieve.report.display import MOST_HITS, display_data
 from hitsieve.report.picture import with_unit
-from hitsieve.report.plots import FINDER_COLOURS, fraction_plot, mass_plot, residual_plot
+from hitsieve.report.plots import FINDER_COLOURS, fraction_plot, mass_plot, residual_plot, width_plot
 from hitsieve.report.scene import headline_selection
 from hitsieve.report.timing import Timing
 from hitsieve.support.files import written_whole
@@ -50,6 +51,8 @@ def write_report(entries: Sequence[Entry], path: Path) -> None:
         fits=[(place, row) for place, summary in enumerate(summaries) for row in fit_rows(summary)],
         residuals=_drawn(residual_plot([t.residuals[name] for t in tallies], with_unit(name), False) for name in UNITS),
         pulls=_drawn(residual_plot([t.pulls[name] for t in tallies], f"pull of {name}", True) for name in UNITS),
+        resolution_widths=_widths([t.residual_profiles for t in tallies], False),
+        pull_widths=_widths([t.pull_profiles for t in tallies], True),
         masses=[_drawn([mass_plot(tally.masses)]) for tally in tallies],
         bar_scale=_LONGEST_BAR / (max((entry.timing.seconds for entry in entries if entry.timing), default=0) or 1),
     )
@@ -60,6 +63,12 @@ def write_report(entries: Sequence[Entry], path: Path) -> None:
 def _drawn(plots: Iterable[str | None]) -> list[str]:
     """Return the SVG of the plots that have entries. It is the only text that the template does not escape."""
     return [plot for plot in plots if plot]
+
+
+def _widths(finders: Sequence[dict[str, dict[str, Profile]]], pull: bool) -> list[str]:
+    labels = {name: f"pull width of {name}" if pull else f"resolution of {with_unit(name)}" for name in UNITS}
+    plots = ((name, axis) for axis in PROFILED for name in UNITS)
+    return _drawn(width_plot([own[name][axis] for own in finders], axis, labels[name], pull) for name, axis in plots)
 
 
 def _efficiency(tallies: Sequence[Tally], selection: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from operator import itemgetter
 
 import mplhep
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from hitsieve.evaluation.statistics import Curve, Distribution
+from hitsieve.evaluation.statistics import Curve, Distribution, Profile
 
 FINDER_COLOURS = ("#1868b7", "#e06c00")
 AXIS_LABELS = {"pt": "pT [GeV]", "eta": "eta", "phi": "phi [rad]", "radius": "production radius [mm]"}
@@ -39,14 +40,12 @@ def _svg(axes: Axes) -> str:
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
-def fraction_plot(curves: Sequence[Curve], variable: str, name: str) -> str | None:
-    if not any(curve.total.any() for curve in curves):
-        return None
+def _binned(finders: Sequence[list[tuple]], variable: str, name: str) -> Axes:
+    """Draw each finder's bins, which are (from, to, value, low, high)."""
     axes = _axes(AXIS_LABELS[variable], name)
-    places = (0.5,) if len(curves) == 1 else (0.33, 0.67)  # in the bin, so that neither finder hides the other
-    for curve, place, colour, marker in zip(curves, places, FINDER_COLOURS, "os", strict=False):
-        keys, rows = ("from", "to", "value", "low", "high"), curve.rows()
-        start, end, value, low, high = (np.array([row[key] for row in rows]) for key in keys)
+    places = (0.5,) if len(finders) == 1 else (0.33, 0.67)  # in the bin, so that neither finder hides the other
+    for bins, place, colour, marker in zip(finders, places, FINDER_COLOURS, "os", strict=False):
+        start, end, value, low, high = np.array(bins).reshape(-1, 5).T
         centre = start + place * (end - start)
         if variable in _LINEAR_BELOW:
             centre = np.where(start > 0, start ** (1 - place) * end**place, centre)
@@ -54,11 +53,33 @@ def fraction_plot(curves: Sequence[Curve], variable: str, name: str) -> str | No
         axes.errorbar(centre, value, up, across, fmt=marker, color=colour, markersize=3, elinewidth=0.9, alpha=0.9)
     if variable in _LINEAR_BELOW:
         axes.set_xscale("symlog", linthresh=_LINEAR_BELOW[variable], linscale=0.4, subs=range(2, 10))
-        filled = np.flatnonzero(sum(curve.total for curve in curves))
-        axes.set_xlim(curves[0].edges[filled[0]], curves[0].edges[filled[-1] + 1])
+        edges = [edge for bins in finders for each in bins for edge in each[:2]]
+        axes.set_xlim(min(edges), max(edges))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
+    return axes
+
+
+def fraction_plot(curves: Sequence[Curve], variable: str, name: str) -> str | None:
+    finders = [[*map(itemgetter("from", "to", "value", "low", "high"), curve.rows())] for curve in curves]
+    if not any(finders):
+        return None
+    axes = _binned(finders, variable, name)
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    return _svg(axes)
+
+
+def width_plot(profiles: Sequence[Profile], variable: str, label: str, pull: bool) -> str | None:
+    """Draw widths from zero up; for pulls, beside a line at 1."""
+    rows = [map(itemgetter("from", "to", "width", "error"), profile.rows()) for profile in profiles]
+    finders = [[(*edges, width, width - error, width + error) for *edges, width, error in own] for own in rows]
+    if not any(finders):
+        return None
+    axes = _binned(finders, variable, label)
+    if pull:
+        axes.axhline(1, linestyle="--", color="#57606a", linewidth=1)
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    axes.ticklabel_format(axis="y", scilimits=(-2, 4))
     return _svg(axes)
 
 

@@ -1,6 +1,6 @@
 """What a thin layer does to a charged particle, after the Particle Data Group's "Passage of particles through matter".
 
-All material counts as silicon of the same radiation length. Electrons radiate nothing.
+All material counts as silicon of the same radiation length. The photons that electrons radiate are not followed.
 """
 
 import math
@@ -13,6 +13,7 @@ from hitsieve.simulation.vectors import Vector, along, cross, radius, unit
 TAIL_WIDTH = 3.0  # of a scattering in the tail, over the core's
 LANDAU_WIDTH = 1.67e-3  # GeV: xi for a radiation length of silicon at the speed of light
 MOST_PROBABLE_LOSS = 15.0  # in units of xi, for a layer of about a millimetre
+RADIATING_MASS = 0.01  # GeV: only electrons are lighter
 
 
 @jitted
@@ -33,3 +34,9 @@ def ionisation(lengths: float, beta: float, rng: np.random.Generator) -> float:
     """Draw the energy lost. Moyal's distribution stands for Landau's."""
     excess = -math.log(rng.standard_normal() ** 2 + 1e-300)
     return LANDAU_WIDTH * lengths / beta**2 * max(MOST_PROBABLE_LOSS + 2 * excess, 0.0)
+
+
+@jitted
+def left_after_radiating(lengths: float, rng: np.random.Generator) -> float:
+    """Draw the fraction of its energy that an electron keeps, from Bethe and Heitler's distribution."""
+    return math.exp(-rng.standard_gamma(lengths / math.log(2)))

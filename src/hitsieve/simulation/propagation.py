@@ -133,6 +133,8 @@ def _fly_all(
                     angle *= material.TAIL_WIDTH
                 direction = material.deflected(direction, angle, rng)
             if effects.energy_loss and lengths > 0:
+                if mass < material.RADIATING_MASS:
+                    energy *= material.left_after_radiating(lengths, rng)
                 energy = max(energy - material.ionisation(lengths, beta, rng), mass)
                 momentum = math.sqrt(energy * energy - mass * mass)
         if count > len(hits):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hitsieve.data.helix import curvature_through, perigee
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.hough.training.sample.merging import MOMENTUM_AND_VERTEX, MergedEvents
 from hitsieve.support.errors import InputError
@@ -41,19 +42,6 @@ def three_hits(merged: MergedEvents, along: np.ndarray) -> np.ndarray:
 
 def _positions(merged: MergedEvents, rows: np.ndarray) -> np.ndarray:
     return np.stack([merged.hits.x[rows], merged.hits.y[rows], merged.hits.z[rows]], -1)
-
-
-def _perigee(
-    position: np.ndarray, phi: np.ndarray, eta: np.ndarray, curvature: np.ndarray
-) -> tuple[Columns, np.ndarray]:
-    """Return the helix's parameters, and the path from its perigee to `position`."""
-    x, y, z = position.T
-    along, across = x * np.cos(phi) + y * np.sin(phi), y * np.cos(phi) - x * np.sin(phi)
-    turned = np.arctan2(along * curvature, 1 + across * curvature)
-    arc = np.where(curvature == 0, along, turned / curvature)
-    d0 = (curvature * (x**2 + y**2) + 2 * across) / (1 + np.hypot(along * curvature, 1 + across * curvature))
-    values = {"phi": np.angle(np.exp(1j * (phi - turned))), "eta": eta, "z0": z - arc * np.sinh(eta), "d0": d0}
-    return values, arc * np.cosh(eta)
 
 
 def _explains(bend: np.ndarray, deflection: np.ndarray) -> float:
@@ -95,8 +83,8 @@ def from_truth(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinemati
     dx, dy, dz = np.where(seen, (_positions(merged, middle) - vertex).T, np.nan)
     if cylindrical:
         phi, q_over_pt = np.arctan2(py, px), charge / pt
-        bending = _explains(q_over_pt, 2 * (dy * np.cos(phi) - dx * np.sin(phi)) / (dx**2 + dy**2))
-        values, path = _perigee(vertex, phi, np.arcsinh(pz / pt), bending * q_over_pt)
+        bending = _explains(q_over_pt, curvature_through(phi, dx, dy))
+        values, path = perigee(vertex, phi, np.arcsinh(pz / pt), bending * q_over_pt)
         values |= {"q_over_pt": q_over_pt} if bending else {}
         prompt = np.hypot(*(vertex[:, :2] - np.median(vertex[seen, :2], 0)).T) < BEAM_RADIUS
     else:
@@ -139,7 +127,7 @@ def from_hits(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinematic
         curvature = bends * 2 * area / (length * rest * np.hypot(*part.T[:2]))
         half_turn = np.arcsin(np.clip(curvature * length / 2, -1, 1))
         eta = np.arcsinh(chord[:, 2] * np.sinc(half_turn / np.pi) / length)
-        values, _ = _perigee(first, np.arctan2(chord[:, 1], chord[:, 0]) - half_turn, eta, curvature)
+        values, _ = perigee(first, np.arctan2(chord[:, 1], chord[:, 0]) - half_turn, eta, curvature)
         prompt = abs(values["d0"]) < max(_BEAM_D0, 4 * np.nanmedian(abs(values["d0"])))
         d0, phi = values["d0"], values["phi"]
         origin = np.stack([-d0 * np.sin(phi), d0 * np.cos(phi), values["z0"]], 1)
