@@ -10,7 +10,7 @@ from hitsieve.batch import find_in_memory, find_to_file
 from hitsieve.data import Finder
 from hitsieve.io.naming import companion
 from hitsieve.io.options import DEFAULTS, ReadOptions
-from hitsieve.io.track_writer import require_writable
+from hitsieve.io.track_writer import is_submission, require_writable
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike
 from hitsieve.support.kinds import Kind
@@ -25,6 +25,7 @@ def run_finder(
     threads: int | None = None,
     scheduler: str | None = None,
     stats: PathLike | None = None,
+    residuals: PathLike | None = None,
     overwrite: bool = False,
 ) -> Any:
     """Return the Tracks of all events or, with `output`, stream them there and return a Summary.
@@ -32,8 +33,10 @@ def run_finder(
     If some events are bad, the others are finished and kept before BadEventsError names them.
     """
     items = items_of(source, options)
-    require_safe_outputs(items, output, stats, overwrite=overwrite)
-    return run_checked(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)
+    require_safe_outputs(items, output, stats, residuals=residuals, overwrite=overwrite)
+    return run_checked(
+        finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats, residuals=residuals
+    )
 
 
 def run_checked(
@@ -45,24 +48,33 @@ def run_checked(
     threads: int | None,
     scheduler: str | None,
     stats: PathLike | None,
+    residuals: PathLike | None = None,
 ) -> Any:
     """As `run_finder`, for a caller that has passed `require_safe_outputs` before it made its finder."""
     sources = as_sources(items, truth=False, options=options)
+    beside = {"stats": _path(stats), "residuals": _path(residuals)}
     if output is None:
-        return find_in_memory(finder, sources, threads=threads, scheduler=scheduler, stats=_path(stats))
+        return find_in_memory(finder, sources, threads=threads, scheduler=scheduler, **beside)
     identity = _fingerprint(items, options)
-    return find_to_file(
-        finder, sources, Path(output), identity, threads=threads, scheduler=scheduler, stats=_path(stats)
-    )
+    return find_to_file(finder, sources, Path(output), identity, threads=threads, scheduler=scheduler, **beside)
 
 
 def require_safe_outputs(
-    items: list[Any], output: PathLike | None, stats: PathLike | None, *other_inputs: Any, overwrite: bool = False
+    items: list[Any],
+    output: PathLike | None,
+    stats: PathLike | None,
+    *other_inputs: Any,
+    residuals: PathLike | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Check a run's tracks file and statistics."""
-    require_outputs([(Kind.TRACKS, output), (Kind.STATS, stats)], items, *other_inputs, overwrite=overwrite)
-    if output is not None:
-        require_writable(Path(output))
+    """Check a run's tracks file, statistics and residuals."""
+    outputs = [(Kind.TRACKS, output), (Kind.STATS, stats), (Kind.RESIDUALS, residuals)]
+    require_outputs(outputs, items, *other_inputs, overwrite=overwrite)
+    for path in (output, residuals):
+        if path is not None:
+            require_writable(Path(path))
+    if residuals is not None and output is not None and is_submission(Path(output)):
+        raise InputError(f"{output} is a TrackML submission, which holds no fits: for residuals, choose another name")
 
 
 def _path(path: PathLike | None) -> Path | None:
@@ -85,8 +97,8 @@ def _fingerprint(items: list[Any], options: ReadOptions) -> str:
                 except InputError as error:
                     digest.update(str(error).encode())
                     continue
-                digest.update(repr((hits, hits.field)).encode())
-                columns = (hits.x, hits.y, hits.z, hits.t, hits.layer_id, hits.volume_id, hits.hit_id)
+                digest.update(repr((hits, hits.field, list(hits.extras))).encode())
+                columns = (hits.x, hits.y, hits.z, hits.t, hits.layer_id, hits.volume_id, hits.module_id, hits.hit_id)
                 for column in (*columns, *hits.extras.values()):
                     digest.update(b"" if column is None else column.data)
     return digest.hexdigest()

@@ -55,10 +55,9 @@ class TracksByEvent:
 def _parts_of(path: Path) -> list[Callable[[], Tracks]]:
     if format_of(path) == "parquet":
         with reading(path), pq.ParquetFile(path) as file:
-            schema, groups, version = file.schema_arrow, file.num_row_groups, str(FORMAT_VERSION).encode()
-            footer = file.metadata
-        current = (schema.metadata or {}).get(FORMAT_KEY, version) == version
-        if current and groups > 1 and {"event_id", "hit_ids"} <= set(schema.names):
+            schema, groups, footer = file.schema_arrow, file.num_row_groups, file.metadata
+            readable = int((schema.metadata or {}).get(FORMAT_KEY, FORMAT_VERSION)) <= FORMAT_VERSION
+        if readable and groups > 1 and {"event_id", "hit_ids"} <= set(schema.names):
             return [partial(_row_group, path, footer, group) for group in range(groups)]
     return [partial(as_tracks, path)]
 
@@ -71,5 +70,7 @@ def _row_group(path: Path, footer: pq.FileMetaData, group: int) -> Tracks:
 def _rows(tracks: Tracks, start: int, end: int) -> Tracks:
     offsets, rows = tracks.offsets[start : end + 1], slice(start, end)
     columns = {name: column[rows] for name, column in tracks.columns.items()}
-    hit_ids = tracks.hit_ids[offsets[0] : offsets[-1]]
-    return Tracks(tracks.event_id[rows], tracks.track_id[rows], offsets - offsets[0], hit_ids, columns)
+    hits = slice(offsets[0], offsets[-1])
+    hit_columns = {name: column[hits] for name, column in tracks.hit_columns.items()}
+    event_id, track_id = tracks.event_id[rows], tracks.track_id[rows]
+    return Tracks(event_id, track_id, offsets - offsets[0], tracks.hit_ids[hits], columns, hit_columns)

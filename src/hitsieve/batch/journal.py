@@ -6,6 +6,7 @@ further one is an event. Nothing waits for the disk: a record that a crash tore 
 
 import glob
 import json
+import math
 import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,7 +24,7 @@ from hitsieve.batch.outcome import Outcome
 from hitsieve.data import Tracks
 from hitsieve.support.errors import InputError
 
-_VERSION = 1
+_VERSION = 2
 _FRAME = struct.Struct("<QI")
 
 
@@ -61,18 +62,19 @@ class Journal:
             yield record
 
     def _write(self, head: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
-        record = b"".join([json.dumps(head).encode(), b"\n", *(np.ascontiguousarray(array).data for array in arrays)])
+        record = b"".join([json.dumps(head).encode(), b"\n", *(array.ravel().data for array in arrays)])
         self._file.write(_FRAME.pack(len(record), crc32(record)))
         self._file.write(record)
         self._file.flush()
 
     def _append(self, outcome: Outcome) -> None:
-        tracks, names, arrays = outcome.tracks, [], []
+        tracks, names, arrays = outcome.tracks, {}, []
         if tracks is not None:
-            names = list(tracks.columns)
+            names = {"columns": list(tracks.columns), "hit_columns": list(tracks.hit_columns)}
             arrays = [tracks.event_id, tracks.track_id, tracks.offsets, tracks.hit_ids, *tracks.columns.values()]
-        layout = [(array.dtype.str, len(array)) for array in arrays]
-        self._write({"stats": outcome.stats, "columns": names, "layout": layout}, arrays)
+            arrays += tracks.hit_columns.values()
+        layout = [(array.dtype.str, array.shape) for array in arrays]
+        self._write({"stats": outcome.stats, **names, "layout": layout}, arrays)
         self.events += 1
 
     def keeping(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
@@ -83,15 +85,17 @@ class Journal:
     def __iter__(self) -> Iterator[Outcome]:
         for record in islice(self._records(verify=False), 1, None):
             (head, start), arrays = _head(record), []
-            for kind, length in head["layout"]:
-                arrays.append(np.frombuffer(record, kind, length, start))
+            for kind, shape in head["layout"]:
+                arrays.append(np.frombuffer(record, kind, math.prod(shape), start).reshape(shape))
                 start += arrays[-1].nbytes
             if not arrays:
                 yield Outcome(head["stats"])
                 continue
             event_id, track_id, offsets, hit_ids, *values = arrays
-            columns = dict(zip(head["columns"], values, strict=True))
-            yield Outcome(head["stats"], Tracks(event_id, track_id, offsets, hit_ids, columns))
+            count = len(head["columns"])
+            columns = dict(zip(head["columns"], values[:count], strict=True))
+            hit_columns = dict(zip(head["hit_columns"], values[count:], strict=True))
+            yield Outcome(head["stats"], Tracks(event_id, track_id, offsets, hit_ids, columns, hit_columns))
 
 
 def _head(record: bytes) -> tuple[dict[str, Any], int]:

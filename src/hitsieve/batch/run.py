@@ -13,7 +13,7 @@ from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.batch.outcome import EventJob, Outcome
 from hitsieve.data import Finder, Tracks
 from hitsieve.io.source import Pending, Source
-from hitsieve.io.track_writer import is_submission, write_parts
+from hitsieve.io.track_writer import is_submission, write_parts, write_residuals
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
 from hitsieve.support.progress import progress
@@ -57,13 +57,21 @@ class BadEventsError(InputError):
 
 
 def find_in_memory(
-    finder: Finder, sources: Sequence[Source], *, threads: int | None, scheduler: str | None, stats: Path | None
+    finder: Finder,
+    sources: Sequence[Source],
+    *,
+    threads: int | None,
+    scheduler: str | None,
+    stats: Path | None,
+    residuals: Path | None = None,
 ) -> Tracks:
     summary = Summary()
     with closing(_outcomes(finder, sources, 0, threads, scheduler, as_submission=False)) as running:
         outcomes = list(summary.counted(running))
     _require_a_good_event(summary)
     _write_stats(outcomes, stats)
+    if residuals is not None:
+        write_residuals(_tracks(outcomes), residuals)
     tracks = Tracks.concatenate(list(_tracks(outcomes)))
     if summary.errors:
         raise BadEventsError(summary, tracks)
@@ -79,13 +87,16 @@ def find_to_file(
     threads: int | None,
     scheduler: str | None,
     stats: Path | None,
+    residuals: Path | None = None,
 ) -> Summary:
     """Write the tracks of all events, resuming an interrupted run that had the same finder and inputs.
 
-    They are written while later events are found, to a file that takes the output's place when it is whole.
+    They are written while later events are found, to a file that takes the output's place when it is whole. The
+    statistics and the residuals then come from the journal.
     """
     summary = Summary(output)
-    with journal_for(output, {"model or settings": finder.fingerprint, "inputs": inputs_fingerprint}) as journal:
+    identity = {"model or settings": finder.fingerprint, "inputs": inputs_fingerprint}
+    with journal_for(output, identity | {"request for residuals": str(residuals is not None)}) as journal:
         if journal.events:
             print(f"hitsieve: resuming after {journal.events:,} finished events", file=sys.stderr)
         with closing(_outcomes(finder, sources, journal.events, threads, scheduler, is_submission(output))) as running:
@@ -94,6 +105,8 @@ def find_to_file(
                 write_parts(chain([first], parts), output)
         if summary.events:
             _write_stats(journal, stats)
+            if residuals is not None:
+                write_residuals(_tracks(journal), residuals)
     _require_a_good_event(summary)
     if summary.errors:
         raise BadEventsError(summary)

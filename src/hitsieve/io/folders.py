@@ -15,7 +15,9 @@ from hitsieve.support.errors import InputError
 from hitsieve.support.table import reading
 
 _EVENT_FILE = re.compile(r"(^|[-_.])(hits|measurements)$|tracker_hits|^velo_event", re.IGNORECASE)
-_NO_EVENT_FILE = re.compile(r"particles|truth|labels|cells|tracks|submission|stats|detectors|^metadata$", re.IGNORECASE)
+_NO_EVENT_FILE = re.compile(
+    r"particles|truth|labels|cells|tracks|residuals|vertices|submission|stats|detectors|^metadata$", re.IGNORECASE
+)
 _SURELY_NO_EVENT = re.compile(r"(^|[-_.])(particles|truth|labels|cells|tracks)$|residuals", re.IGNORECASE)
 _OTHER_TABLE = re.compile(r"([^.]*|.*\.(dat|csv\.\w+|xlsx?|h5|hdf5|feather|np[yz]))", re.IGNORECASE)
 _TRACKS_FILE = re.compile(r"(^|[-_.])tracks([-_.]|$)", re.IGNORECASE)

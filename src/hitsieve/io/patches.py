@@ -6,12 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from hitsieve.data.patches import FORMAT_VERSION, Patches
+from hitsieve.io.list_cells import VERSION_COLUMN
 from hitsieve.io.naming import format_of
 from hitsieve.io.writers import write_parquet, write_text
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
-
-_VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
 
 
 def require_writable(path: Path) -> None:
@@ -38,4 +37,4 @@ def _text_table(patches: Patches) -> pa.Table:
         lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), text)
         text = pc.binary_join_element_wise("[", pc.binary_join(lists, ", "), "]", "")
     table = patches.to_arrow().drop_columns("hit_ids").append_column("hit_ids", text)
-    return table.append_column(_VERSION_COLUMN, pa.repeat(FORMAT_VERSION, len(table)))
+    return table.append_column(VERSION_COLUMN, pa.repeat(FORMAT_VERSION, len(table)))

@@ -10,13 +10,15 @@ import pyarrow as pa
 from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.columns import rows_of
 from hitsieve.data.hits import FIELD_KEY
-from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
+from hitsieve.data.tracks import FORMAT_KEY
 from hitsieve.io.naming import event_id_of
 from hitsieve.io.writers import write_parquet
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike, written_together
 from hitsieve.support.kinds import RECIPE_KEY, Kind
 from hitsieve.support.outputs import FORCE, require_replaceable
+
+FORMAT_VERSION = 1
 
 
 def write_event(event: Event, folder: PathLike, name: str, *, recipe: str = "", overwrite: bool = False) -> Path:

@@ -1,4 +1,4 @@
-"""Write the TRACKS table in Parquet, CSV and ROOT, or as a TrackML submission."""
+"""Write the TRACKS and RESIDUALS tables in Parquet, CSV and ROOT, or tracks as a TrackML submission."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from hitsieve.data import Hits, Tracks
-from hitsieve.data.tracks import FORMAT_VERSION
+from hitsieve.data.tracks import FORMAT_VERSION, RESIDUALS_VERSION
 from hitsieve.io import trackml
+from hitsieve.io.list_cells import as_text
 from hitsieve.io.naming import format_of
 from hitsieve.io.writers import write_parquet, write_root, write_text
 from hitsieve.support.errors import InputError, import_extra
@@ -16,7 +17,6 @@ from hitsieve.support.kinds import Kind, receipt_for, receipt_path
 from hitsieve.support.outputs import require_replaceable
 
 _GROUP_HITS = 100_000  # a row group: large enough to be cheap, small enough that memory stays level
-_VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
 
 
 def is_submission(path: Path) -> bool:
@@ -53,17 +53,27 @@ def write_tracks(
 def write_parts(parts: Iterable[Tracks], path: Path) -> None:
     """Write tracks as they come. For a submission, each part is a `trackml.partition`."""
     require_writable(path)
-    groups = _grouped(parts)
+    if not is_submission(path):
+        return _write_tables(map(Tracks.to_arrow, _grouped(parts)), path, "tracks", FORMAT_VERSION)
+    with written_whole(path) as partial:
+        write_text(map(trackml.submission_table, _grouped(parts)), partial, packed=path.suffix.lower() == ".gz")
+        receipt_path(path).write_text(receipt_for(partial))
+
+
+def write_residuals(parts: Iterable[Tracks], path: Path) -> None:
+    """Write a row for each hit of the tracks, as they come."""
+    require_writable(path)
+    _write_tables(map(Tracks.residuals, _grouped(parts)), path, "residuals", RESIDUALS_VERSION)
+
+
+def _write_tables(tables: Iterable[pa.Table], path: Path, tree_name: str, version: int) -> None:
     with written_whole(path) as partial:
         if format_of(path) == "parquet":
-            write_parquet(map(Tracks.to_arrow, groups), partial)
+            write_parquet(tables, partial)
         elif format_of(path) == "root":
-            write_root(map(Tracks.to_arrow, groups), partial, "tracks")
+            write_root(tables, partial, tree_name)
         else:
-            tables = map(trackml.submission_table if is_submission(path) else _text_table, groups)
-            write_text(tables, partial, packed=path.suffix.lower() == ".gz")
-            if is_submission(path):
-                receipt_path(path).write_text(receipt_for(partial))
+            write_text((as_text(table, version) for table in tables), partial, packed=path.suffix.lower() == ".gz")
 
 
 def _grouped(parts: Iterable[Tracks]) -> Iterator[Tracks]:
@@ -71,19 +81,11 @@ def _grouped(parts: Iterable[Tracks]) -> Iterator[Tracks]:
     group: list[Tracks] = []
     hits = groups = 0
     for part in parts:
-        group.append(part)
-        hits += len(part.hit_ids) + 1
+        if len(part) or not (group or groups):
+            group.append(part)
+        hits += len(part.hit_ids) + len(part)
         if hits >= _GROUP_HITS:
             yield Tracks.concatenate(group)
             group, hits, groups = [], 0, groups + 1
     if group or not groups:
         yield Tracks.concatenate(group)
-
-
-def _text_table(tracks: Tracks) -> pa.Table:
-    import pyarrow.compute as pc
-
-    table = tracks.to_arrow()
-    lists = pc.binary_join(table["hit_ids"].cast(pa.list_(pa.string())), ", ")
-    table = table.set_column(2, "hit_ids", pc.binary_join_element_wise("[", lists, "]", ""))
-    return table.append_column(_VERSION_COLUMN, pa.repeat(FORMAT_VERSION, len(table)))

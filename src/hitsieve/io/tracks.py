@@ -11,15 +11,17 @@ from hitsieve.data import Tracks
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io import acts_tracks, trackml
 from hitsieve.io.columns import find_column, select
+from hitsieve.io.covariance import with_covariance
 from hitsieve.io.folders import track_files
 from hitsieve.io.formats import open_table
+from hitsieve.io.list_cells import VERSION_COLUMN, unpacked
 from hitsieve.io.naming import event_id_of
 from hitsieve.io.rows import Rows
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import Table, is_list, reading
 
-_VERSION_COLUMN = "hitsieve_format"  # CSV has no other place for it
-_WHOLE_COLUMNS = ("ndf", "charge")
+_WHOLE_COLUMNS = ("ndf", "charge", "fit_status")
+_ROOT_COUNTERS = ("nhit_ids", "ncovariance")
 
 
 def read_tracks(path: str | os.PathLike[str]) -> Tracks:
@@ -41,7 +43,7 @@ def tracks_of(table: Table, default_event_id: int = 0) -> Tracks:
         by_hit = not find_column(table, "hit_ids") and find_column(table, "hit_id")
         known = select(table, ("hit_id", "track_id") if by_hit else ("hit_ids",), ("event_id", "track_id")).theirs
         others = [name for name in table.names if name and name[0] != "_" and name not in known.values()]
-        others = [] if by_hit else [name for name in others if name != "nhit_ids"]  # ROOT's counter
+        others = [] if by_hit else [name for name in others if name not in _ROOT_COUNTERS]
         arrays = table.read([*known.values(), *others])
         rows = Rows({ours: arrays[theirs] for ours, theirs in known.items()} | {name: arrays[name] for name in others})
         rows = _row_per_track(rows, default_event_id) if not by_hit and _has_row_per_event(rows) else rows
@@ -55,12 +57,18 @@ def tracks_of(table: Table, default_event_id: int = 0) -> Tracks:
         spelled = {name: name.lower() if recased else name for name in others}
         if " " in known["hit_ids"]:  # a header typed as words
             spelled = {name: "_".join(ours.split()) for name, ours in spelled.items()}
+        covariance = None
         for name in others:
+            if spelled[name] == "covariance":
+                covariance = rows.arrays[name], len(columns)
+                continue
             is_fitted = spelled[name] in ("chi2", "ndf") or f"{spelled[name]}_err" in spelled.values()
             with nullcontext() if is_fitted else suppress(InputError):  # another finder's text or lists
-                columns[spelled[name]] = _parameter(rows, name)
-        columns.pop(_VERSION_COLUMN, None)
-        return Tracks(event_id, track_id, *_hit_lists(rows.arrays["hit_ids"]), acts_tracks.in_our_terms(columns))
+                columns[spelled[name]] = _parameter(rows, name, spelled[name])
+        columns.pop(VERSION_COLUMN, None)
+        offsets, hit_ids = unpacked("hit_ids", rows.arrays["hit_ids"])
+        tracks = Tracks(event_id, track_id, offsets, hit_ids.ids("hit_ids"), acts_tracks.in_our_terms(columns))
+        return tracks if covariance is None else with_covariance(tracks, *covariance)
 
 
 def _has_row_per_event(rows: Rows) -> bool:
@@ -82,24 +90,12 @@ def _row_per_track(rows: Rows, default_event_id: int) -> Rows:
 
 def _require_version(table: Table, rows: Rows) -> None:
     stated = {int(table.metadata.get(FORMAT_KEY, FORMAT_VERSION))}
-    stated |= set(rows.ids(_VERSION_COLUMN)[:1].tolist()) if _VERSION_COLUMN in rows else set()
+    stated |= set(rows.ids(VERSION_COLUMN)[:1].tolist()) if VERSION_COLUMN in rows else set()
     if max(stated) > FORMAT_VERSION:
         raise InputError(f"it has format {max(stated)}, and this hitsieve reads {FORMAT_VERSION}: upgrade hitsieve")
 
 
-def _parameter(rows: Rows, name: str) -> np.ndarray:
+def _parameter(rows: Rows, name: str, ours: str) -> np.ndarray:
     values = rows.numbers(name)
     is_text = pa.types.is_string(rows.arrays[name].type)
-    return values.astype(np.int64) if is_text and name.lower() in _WHOLE_COLUMNS and (values % 1 == 0).all() else values
-
-
-def _hit_lists(lists: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    import pyarrow.compute as pc
-
-    if pa.types.is_string(lists.type) or pa.types.is_large_string(lists.type):
-        cells = pc.utf8_trim(lists, "[], ")
-        lists = pc.split_pattern_regex(pc.if_else(pc.equal(cells, ""), None, cells), r"[,\s]+")
-    if not is_list(lists.type):
-        raise InputError(f"column 'hit_ids' holds {lists.type}: it needs a list of hit ids in each row")
-    sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
-    return np.r_[0, sizes.cumsum(dtype=np.int64)], Rows({"hit_ids": lists.flatten()}).ids("hit_ids")
+    return values.astype(np.int64) if is_text and ours.lower() in _WHOLE_COLUMNS and (values % 1 == 0).all() else values

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
+from hitsieve.data.tracks import FORMAT_KEY
 from hitsieve.support.errors import import_extra
 from hitsieve.support.kinds import INDEXED_COLUMNS
 from hitsieve.support.table import is_list
@@ -44,7 +44,8 @@ def write_root(tables: Iterable[pa.Table], path: Path, tree_name: str) -> None:
             branches = {name: branch(table[name]) for name in table.column_names}
             if tree is None:
                 types = {name: awkward.type(values).content for name, values in branches.items()}
-                tree = folder.mktree(tree_name, types, title=f"{FORMAT_KEY.decode()}={FORMAT_VERSION}")
+                title = FORMAT_KEY + b"=" + table.schema.metadata[FORMAT_KEY]
+                tree = folder.mktree(tree_name, types, title=title.decode())
             if len(table):
                 tree.extend(branches)
 

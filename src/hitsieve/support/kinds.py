@@ -10,6 +10,7 @@ from pathlib import Path
 
 class Kind(StrEnum):
     TRACKS = "tracks"
+    RESIDUALS = "residuals"
     PATCHES = "patches"
     MODEL = "a model"
     EVENT = "a saved event"
@@ -28,6 +29,7 @@ _PEEK = 1 << 16  # bytes
 
 _BEGINNINGS = {
     Kind.TRACKS: rb"event_id,track_id,hit_ids,(.*,)?hitsieve_format\n",
+    Kind.RESIDUALS: rb"event_id,track_id,hit_id,(.*,)?hitsieve_format\n",
     Kind.PATCHES: rb"event_id,wedge_id,patch_id,hit_ids,hitsieve_format\n",
     Kind.STATS: rb'\{"format": \d+, "events": \[\n?(\{"event_id"|\])',
     Kind.REPORT: rb'<!doctype html>\s<html lang="en">\s(<meta .*\s)+<title>hitsieve: ',
@@ -55,7 +57,7 @@ def _kinds_of(path: Path) -> tuple[Kind, ...]:
     if head.startswith(b"PAR1"):
         return _parquet_kinds(path)
     if head.startswith(b"root"):
-        return (Kind.TRACKS,) * _is_our_tree(path)
+        return _tree_kinds(path)
     if head.startswith(b"PK"):
         with zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
             return (Kind.MODEL,) * (b'{"format": "hitsieve model"' in header.read(_PEEK))
@@ -85,6 +87,8 @@ def _parquet_kinds(path: Path) -> tuple[Kind, ...]:
     ):
         return ()
     names = footer.schema.to_arrow_schema().names
+    if names[:3] == ["event_id", "track_id", "hit_id"]:
+        return (Kind.RESIDUALS,)
     if "hit_ids" in names:
         return (Kind.TRACKS,) if names[1] == "track_id" else (Kind.PATCHES,)
     simulated = footer.metadata[RECIPE_KEY] if RECIPE_KEY in footer.metadata else _has_simulators_particles(path)
@@ -103,11 +107,13 @@ def _has_simulators_particles(path: Path) -> bool:
     return numbered and " ".join(table.column_names) == "particle_id q px py pz vx vy vz vt pdg"
 
 
-def _is_our_tree(path: Path) -> bool:
+def _tree_kinds(path: Path) -> tuple[Kind, ...]:
+    """Our ROOT files have one tree, named as their kind."""
     import uproot
 
     with path.open("rb") as file, uproot.open(file) as folder:
-        return folder.keys() == ["tracks;1"] and folder["tracks"].title.startswith(_FORMAT_KEY.decode())
+        named = (kind for kind in Kind if folder.keys() == [f"{kind};1"])
+        return tuple(kind for kind in named if folder[kind.value].title.startswith(_FORMAT_KEY.decode()))
 
 
 def receipt_path(path: Path) -> Path:
