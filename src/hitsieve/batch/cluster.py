@@ -186,7 +186,12 @@ class _Run:
             if oldest.future.status != "finished":
                 oldest.future.exception(_RECOUNT_SECONDS)
             if not self._refused(oldest):
-                answer = oldest.future.result(_FETCH_SECONDS)
+                try:
+                    answer = oldest.future.result(_FETCH_SECONDS)
+                except ImportError:  # its results were lost, and an unfit worker was asked to redo them
+                    if self._refused(oldest):
+                        return None
+                    raise
                 self.running.popleft()
                 return answer
         return None
