@@ -1,5 +1,7 @@
 """Truth at the closest approach, for any beam and any vertex."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,9 +32,18 @@ def test_a_perfect_fit_of_displaced_helices_leaves_no_residual(seed, field, reco
     hit, columns = np.arange(COUNT * LAYERS), (each[1:].T.ravel() for each in (place.real, place.imag, z))
     hits = Hits(*columns, hit % LAYERS, field=field if recorded else None)
     event = Event(hits, Labels(hit, hit // LAYERS + 1), Particles(np.arange(COUNT) + 1, truth))
-    compared = residuals(match(Tracks.of_event(0, np.arange(COUNT + 1) * LAYERS, hit, fitted), event))
+    tracks = Tracks.of_event(0, np.arange(COUNT + 1) * LAYERS, hit, fitted)
+    compared = residuals(match(tracks, event))
     assert {name: len(each.residual) for name, each in compared.items()} == dict.fromkeys(ranges, COUNT)
     assert max(abs(each.residual).max() for each in compared.values()) < 1e-5
+
+    with_errors = fitted | {"z0_err": np.ones(COUNT)}
+    free, fixed = (
+        residuals(match(replace(tracks, columns=with_errors | own), event))["d0"].residual
+        for own in ({"d0_err": np.ones(COUNT)}, {})
+    )
+    assert len(free) == COUNT
+    assert len(fixed) < COUNT / 10  # tied to the beam line, which few of these particles come from
 
 
 @pytest.mark.parametrize(("offset", "slope"), [(0, 0), (0.5, 0), (1.5, 0), (-20, 0), (2, 0.005)])

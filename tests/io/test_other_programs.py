@@ -34,7 +34,7 @@ def assert_like_csv(events, written):
     for event, expected in zip(events, read(written / "csv"), strict=True):
         assert (event.event_id, len(event.particles)) == (expected.event_id, 5)
         assert len(event.hits) == len(expected.hits) > 30
-        for name in ("x", "y", "z", "layer_id", "volume_id"):
+        for name in ("x", "y", "z", "layer_id", "volume_id", "module_id"):
             np.testing.assert_allclose(getattr(event.hits, name), getattr(expected.hits, name), atol=1e-3)
         momenta = [
             pd.Series(own.particles["px"], own.particles.particle_id)[own.labels.particle_id]
@@ -63,6 +63,19 @@ def test_acts_parquet_renamed_and_without_particles(written, tmp_path):
     event = next(read(tmp_path))
     assert event.hits.t.max() < 10
     assert (event.labels.particle_id == 0).tolist() == [owners[0][row] == 2**64 - 1 for row in event.hits.hit_id]
+
+
+def assert_as_digitised(hits):
+    """Volume 8 has pixels with a clock, and volume 13 has coarser ones without."""
+    timed = hits.volume_id == 8
+    assert 0 < timed.sum() < len(hits)
+    assert (np.isfinite(hits.t) == timed).all()
+    for name, errors in dict(u_err=(0.01, 0.02), v_err=(0.01, 0.3), t_err=(10 / 299.792458, 0)).items():
+        np.testing.assert_allclose(hits.extras[name], np.where(timed, *errors), rtol=1e-5)
+
+
+def test_acts_csv_gives_errors_and_the_times_that_it_has(written):
+    assert_as_digitised(next(read(written / "csv")).hits)
 
 
 def test_acts_csv_without_clusters(written, tmp_path):
@@ -107,7 +120,9 @@ def test_acts_root(written, tmp_path, clusters):
     true, own = pd.concat(hits.iloc[link.hit_id] for hits, link in links), pd.concat(table("measurements"))
     place, nan = own.geometry_id.to_numpy(), np.full(len(own), np.nan)
     measured = dict(event_nr=own.event, volume_id=place >> 56, layer_id=place >> 36 & 0xFFF, extra_id=place & 0xFF)
-    measured |= dict(surface_id=place >> 8 & 0xFFFFF, rec_loc0=own.local0, rec_loc1=own.local1, rec_time=nan)
+    measured |= dict(surface_id=place >> 8 & 0xFFFFF, rec_loc0=own.local0, rec_loc1=own.local1)
+    measured |= dict(var_loc0=own.var_local0, var_loc1=own.var_local1)
+    measured |= dict(rec_time=own.time.where(own.var_time > 0), var_time=own.var_time.where(own.var_time > 0))
     measured |= {f"rec_g{axis}": own[f"global_{axis}"] if clusters else nan for axis in "xyz"}
     measured = {name: np.array(column) for name, column in measured.items()}
     measured |= {
@@ -126,6 +141,7 @@ def test_acts_root(written, tmp_path, clusters):
     if not clusters:
         shutil.copy(written / "csv/detectors.csv", tmp_path)
     assert_like_csv(read(tmp_path), written)
+    assert_as_digitised(next(read(tmp_path)).hits)
     assert evaluate(written / "csv", tmp_path)["all_found"] == 10
     with pytest.raises(InputError, match="true crossings"):
         list(read(tmp_path / "hits.root"))

@@ -30,7 +30,6 @@ BARREL = "[[barrel]]\nradius = [50, 100]\nhalf_length = 500\nresolution = 0.01\n
         (BARREL + BARREL, "two layers overlap at radius = 50"),
         (BARREL + "[[barrel]]\nradius = -7", "barrel[2] lacks the key 'half_length'"),
         (BARREL + "[[disk]]\nz = 600\nr_min = 90\nr_max = 80\nresolution = 1", "make it less than r_max"),
-        (BARREL + "[[disk]]\nz = 600\nr_max = 80\nresolution = 1\ntime_resolution = 1", "only some layers"),
         (BARREL + "[sample]\npt = [5, 1]", "sample.pt is [5, 1]: make it a rising list"),
         (BARREL + "[sample]\npt = [0, 1]", "sample.pt is 0"),
         (BARREL + "[sample]\nparticles = ['pions']", "did you mean 'pion'?"),

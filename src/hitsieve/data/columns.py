@@ -29,6 +29,19 @@ def floats(name: str, values: ArrayLike, length: int | None = None) -> Floats:
     return column
 
 
+def sparse_floats(name: str, values: ArrayLike, length: int | None = None) -> Floats:
+    """Return 64-bit floats, with NaN for an empty cell."""
+    column = np.asarray(values)
+    if column.dtype.kind == "O" and column.ndim == 1:
+        column = np.array([np.nan if value is None else value for value in column])
+    column = np.ascontiguousarray(_column(name, column, length), np.float64)
+    if (infinite := np.isinf(column)).any():
+        raise InputError(
+            f"column '{name}' is infinite in row {np.argmax(infinite)} (from 0): fix it, or leave it empty"
+        )
+    return column
+
+
 def ids(name: str, values: ArrayLike, length: int | None = None) -> Ids:
     """Return 64-bit integers. Floats pass only where they are whole and cannot have lost digits."""
     column = _column(name, values, length)

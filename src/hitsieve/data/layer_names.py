@@ -1,8 +1,9 @@
-"""Numbers for layers that have names. A number depends on the name alone, so it is the same in every file."""
+"""Numbers for named layers and modules. A number depends on the name alone, so it is the same in every file."""
 
 import re
 import unicodedata
 import zlib
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from hitsieve.data.columns import Ids, ids
 from hitsieve.support.errors import InputError
 
+NO_MODULE = -1
 _NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0*)?")
 _COUNTED = re.compile(r"(?:plane|layer|l)[\s_#-]?\s*(\d{1,18})")
 _ENDING = re.compile(r"(.*?)(\d{0,4})$", re.DOTALL)
@@ -30,6 +32,28 @@ def layer_ids(column: str, values: ArrayLike, length: int | None = None) -> Ids:
     return ids(column, np.array(numbers, np.int64)[which], length)
 
 
+def module_ids(column: str, values: ArrayLike, length: int | None = None) -> Ids:
+    """As `layer_ids`, but any cell will do: hits can be used without their module. An empty one is `NO_MODULE`."""
+    array = np.asarray(values)
+    if array.dtype.kind in "biu" or array.ndim != 1:
+        return ids(column, array, length)
+    names, which = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
+    return ids(column, np.array([_module_number(str(name)) for name in names.tolist()], np.int64)[which], length)
+
+
+@lru_cache(1 << 16)
+def _module_number(name: str) -> int:
+    name = _folded(name)
+    try:
+        return _number("module_id", name)
+    except InputError:
+        return _checksum(name) if re.search(r"\d", name) else NO_MODULE
+
+
+def _checksum(words: str) -> int:
+    return (zlib.crc32(words.encode()) + 1) * 10_000
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
@@ -45,4 +69,4 @@ def _number(column: str, name: str) -> int:
     if _NO_NAME.fullmatch(name):
         raise InputError(f"column '{column}' holds {name[:40]!r}: it needs a whole number or a name in every row")
     words, number = _ENDING.findall(re.sub(r"(?<!\d)[\s_]+|[\s_]+(?!\d)", "", name))[0]
-    return (zlib.crc32(words.encode() + b"#" * bool(number)) + 1) * 10_000 + int(number or 0)
+    return _checksum(words + "#" * bool(number)) + int(number or 0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.data import Tracks
 from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.data.helix import curvature_through, perigee
@@ -14,9 +15,10 @@ from hitsieve.evaluation.truth import Truth, column_of
 
 UNITS = {
     "q_over_pt": "1/GeV", "phi": "rad", "eta": "", "z0": "mm", "d0": "mm",
-    "q_over_p": "1/GeV", "x0": "mm", "y0": "mm", "tx": "", "ty": "", "t0": "ns", "mass": "GeV",
+    "q_over_p": "1/GeV", "x0": "mm", "y0": "mm", "tx": "", "ty": "", "tz": "", "t0": "ns", "mass": "GeV",
 }  # fmt: skip
 _AT_PERIGEE = {"q_over_pt", "phi", "eta", "z0", "d0"}
+_SLOPES = {"tx", "ty", "tz"}
 _GEV_PER_MEV = 1e-3
 
 
@@ -32,16 +34,17 @@ def residuals(match: Match) -> dict[str, Residuals]:
     """Return residuals by parameter. A track tied to the beam line counts only if its particle came from there."""
     fitted, truth = match.fitted, match.truth
     particle_row = np.flatnonzero(match.particles.found)
-    track_row, at_perigee = match.particles.track_row[particle_row], bool(_AT_PERIGEE & set(fitted.columns))
+    track_row, has_slopes = match.particles.track_row[particle_row], bool(_SLOPES & set(fitted.columns))
+    at_perigee = not has_slopes and bool(_AT_PERIGEE & set(fitted.columns))
     if at_perigee:
-        free = fitted.columns.get("d0_err", np.full(len(fitted), "d0" in fitted.columns))[track_row] > 0
-        compared = free | ~(truth.kinematics["radius"][particle_row] >= BEAM_RADIUS)
+        compared = _has_free_d0(fitted)[track_row] | ~(truth.kinematics["radius"][particle_row] >= BEAM_RADIUS)
         particle_row, track_row = particle_row[compared], track_row[compared]
     result = {}
     with np.errstate(all="ignore"):
-        true = _at_vertex(truth) | ({"mass": _true_mass(truth)} if {"mass", "t0"} & set(fitted.columns) else {})
+        true = _at_vertex(truth, _beam_axis(truth, fitted))
+        true |= {"mass": _true_mass(truth)} if {"mass", "t0"} & set(fitted.columns) else {}
         true |= _at_perigee(truth, true) if at_perigee else {}
-        for name in (name for name in UNITS if name in fitted.columns):
+        for name in (name for name in UNITS if name in fitted.columns and name in true):
             error = fitted.columns.get(f"{name}_err", np.full(len(fitted), np.nan))[track_row]
             residual = fitted[name][track_row] - true[name][particle_row]
             residual = wrapped(residual) if name == "phi" else residual
@@ -49,18 +52,27 @@ def residuals(match: Match) -> dict[str, Residuals]:
     return result
 
 
-def _at_vertex(truth: Truth) -> dict[str, Floats]:
-    q, px, py, pz, vx, vy, vt = (column_of(truth.particles, name) for name in ("q", "px", "py", "pz", "vx", "vy", "vt"))
-    pt = truth.kinematics["pt"]
-    return {
-        "q_over_pt": q / pt,
-        "q_over_p": q / np.hypot(pt, pz),
-        "x0": vx,
-        "y0": vy,
-        "tx": px / pz,
-        "ty": py / pz,
-        "t0": vt,
-    }
+def _has_free_d0(fitted: Tracks) -> np.ndarray:
+    """A d0 with no error was held fixed, unless the finder states no errors at all."""
+    if "d0_err" in fitted.columns:
+        return fitted["d0_err"] > 0
+    return np.full(len(fitted), "d0" in fitted.columns and not fitted.parameters)
+
+
+def _beam_axis(truth: Truth, fitted: Tracks) -> str:
+    """Return the axis against which slopes are taken: one that has none itself, and of two, the one nearer the beam."""
+    axes = [axis for axis in "zxy" if f"t{axis}" not in fitted.columns]
+    return max(axes, key=lambda axis: np.nansum(abs(column_of(truth.particles, f"p{axis}"))), default="z")
+
+
+def _at_vertex(truth: Truth, beam_axis: str) -> dict[str, Floats]:
+    q, pz, vt, along = (column_of(truth.particles, name) for name in ("q", "pz", "vt", f"p{beam_axis}"))
+    pt, phi, eta = (truth.kinematics[name] for name in ("pt", "phi", "eta"))
+    true = {"q_over_pt": q / pt, "q_over_p": q / np.hypot(pt, pz), "phi": phi, "eta": eta, "t0": vt}
+    for axis in "xyz":
+        true[f"{axis}0"] = column_of(truth.particles, f"v{axis}")
+        true[f"t{axis}"] = column_of(truth.particles, f"p{axis}") / along
+    return true
 
 
 def _at_perigee(truth: Truth, born: dict[str, Floats]) -> dict[str, Floats]:

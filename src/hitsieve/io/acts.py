@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from hitsieve.data import Event, Hits, Labels, Particles
-from hitsieve.data.columns import Ids, rows_of
+from hitsieve.data.columns import Floats, Ids, rows_of
+from hitsieve.data.hits import ERROR_COLUMNS
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.io.columns import find_column, select
 from hitsieve.io.formats import open_table
@@ -20,6 +21,7 @@ from hitsieve.support.table import Table, reading
 
 _GLOBAL = ("global_x", "global_y", "global_z")
 _LOCAL = ("local0", "local1")
+_VARIANCES = ("var_local0", "var_local1", "var_time")
 _BARCODE = tuple(f"particle_id_{part}" for part in ("pv", "sv", "part", "gen", "subpart"))
 _BARCODE_BITS = (12, 12, 16, 8, 16)
 KINEMATICS = ("q", "px", "py", "pz", "vx", "vy", "vz")
@@ -36,22 +38,33 @@ def is_acts_parquet(table: Table) -> bool:
 
 
 def read_acts(path: Path, table: Table, event_id: int, truth: bool) -> Event:
-    rows = select(table, ("measurement_id", "geometry_id", *_LOCAL), (*_GLOBAL, "time", "var_time")).read()
+    rows = select(table, ("measurement_id", "geometry_id", *_LOCAL), (*_GLOBAL, "time", *_VARIANCES)).read()
     geometry_id = rows.ids("geometry_id")
     x, y, z = positions(path, geometry_id, rows, _GLOBAL, _LOCAL)
-    timed = len(rows) and "time" in rows and "var_time" in rows and (rows.numbers("var_time") > 0).all()
+    timed = len(rows) and "time" in rows and "var_time" in rows
     hits = Hits(
         x,
         y,
         z,
         geometry_id >> 36 & 0xFFF,
         volume_id=geometry_id >> 56 & 0xFF,
+        module_id=geometry_id >> 8 & 0xFFFFF,
         hit_id=rows.ids("measurement_id"),
-        t=rows.numbers("time") / LIGHT_SPEED if timed else None,
+        t=np.where(rows.numbers("var_time") > 0, rows.numbers("time"), np.nan) / LIGHT_SPEED if timed else None,
         event_id=event_id,
+        extras=own_errors(rows, _VARIANCES),
     )
     has_truth = truth and acts_companion(path, "measurement-simhit-map")
     return Event(hits, *_truth(path)) if has_truth else Event(hits)
+
+
+def own_errors(rows: Rows, variances: Sequence[str]) -> dict[str, Floats]:
+    """Return the errors of u, v and t from these columns. What is not measured has a variance of 0 or NaN."""
+    errors = {}
+    for ours, theirs, unit in zip(ERROR_COLUMNS, variances, (1, 1, LIGHT_SPEED), strict=True):
+        if theirs in rows and np.nan_to_num(variance := rows.numbers(theirs).astype(np.float64)).any():
+            errors[ours] = np.copysign(np.sqrt(abs(variance)), variance) / unit  # `Hits` refuses a negative one
+    return errors
 
 
 def _beside(path: Path, kind: str) -> Table:

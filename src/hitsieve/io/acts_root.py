@@ -10,7 +10,7 @@ import numpy as np
 from hitsieve.data import Event, Hits, Labels
 from hitsieve.data.event import PARTICLE_ZERO
 from hitsieve.data.units import LIGHT_SPEED
-from hitsieve.io.acts import KINEMATICS, positions, truth_from_barcodes
+from hitsieve.io.acts import KINEMATICS, own_errors, positions, truth_from_barcodes
 from hitsieve.io.columns import select
 from hitsieve.io.formats import open_table
 from hitsieve.io.grouping import Grouping, Lookup
@@ -20,6 +20,7 @@ from hitsieve.io.source import Loader, Source
 from hitsieve.support.table import Table
 
 _GLOBAL, _LOCAL = ("rec_gx", "rec_gy", "rec_gz"), ("rec_loc0", "rec_loc1")
+_VARIANCES = ("var_loc0", "var_loc1", "var_time")
 _SHIFTS = {"volume_id": 56, "layer_id": 36, "surface_id": 8, "extra_id": 0}  # of a geometry id's parts
 _PARTS = ("vertex_primary", "vertex_secondary", "particle", "generation", "sub_particle")
 # The barcode's branches here, and their names among the particles: five since version 44, and one before.
@@ -29,7 +30,7 @@ _BARCODES = {f"particles_{part}": part for part in _PARTS}, {"particles": "parti
 def measurements_source(path: Path, tree: Table, truth: bool) -> Source:
     barcode = next((names for names in _BARCODES if truth and names.keys() <= tree.lists), {})
     required = ("event_id", "volume_id", "layer_id", "surface_id", *barcode)
-    selection = select(tree, required, (*_GLOBAL, *_LOCAL, "extra_id", "rec_time"))
+    selection = select(tree, required, (*_GLOBAL, *_LOCAL, *_VARIANCES, "extra_id", "rec_time"))
     events = Grouping(replace(selection, of_hit=frozenset(barcode)), 0)
     return Source(tree.origin, events.event_ids, partial(_stream, path, events, barcode))
 
@@ -47,9 +48,17 @@ def _event(path: Path, event_id: int, rows: Rows, barcode: dict[str, str], parti
     """A hit's id is its place in the event, which is the measurement's index."""
     geometry_id = np.sum([rows.ids(name) << shift for name, shift in _SHIFTS.items() if name in rows], axis=0)
     x, y, z = positions(path, geometry_id, rows, _GLOBAL, _LOCAL)
-    timed = "rec_time" in rows and np.isfinite(rows.numbers("rec_time")).all()
-    t = rows.numbers("rec_time") / LIGHT_SPEED if timed else None
-    hits = Hits(x, y, z, rows.ids("layer_id"), volume_id=rows.ids("volume_id"), t=t, event_id=event_id)
+    hits = Hits(
+        x,
+        y,
+        z,
+        rows.ids("layer_id"),
+        volume_id=rows.ids("volume_id"),
+        module_id=rows.ids("surface_id"),
+        t=rows.numbers("rec_time") / LIGHT_SPEED if "rec_time" in rows else None,
+        event_id=event_id,
+        extras=own_errors(rows, _VARIANCES),
+    )
     if not barcode:
         return Event(hits)
     counts = rows.arrays[next(iter(barcode))].value_lengths().to_numpy()

@@ -16,13 +16,14 @@ _OTHER_NAMES = {
     "hit_ids": ("measurementsid",),
     "layer_id": ("layer",),
     "volume_id": ("volume",),
+    "module_id": ("module", "surfaceid", "sensorid", "sensor"),
     "t": ("time",),
     "vt": ("time",),
     "q": ("charge",),
     "pdg": ("pdgid", "particletype"),
 }
 _HEADER_NAMES = (*HIT_COLUMNS, *PARTICLE_COLUMNS, "hit_id", "particle_id", "track_id", "measurement_id", "geometry_id")
-_PLACES = ("module_id", "surface_id", "cell_id")  # within a layer
+_PLACES = ("cell_id",)  # within a layer
 _UNIT_IN_NAME = re.compile(r"\s*[(\[]\s*(\w+)(?:/c)?\s*[)\]]\s*$")
 
 

@@ -48,7 +48,12 @@ def _arrow(column: Any) -> pa.Array:
         return awkward_column(column)
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
         column = column.astype(column.dtype.newbyteorder("="), copy=False)
-    return unchunked(column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column))
+    try:
+        return unchunked(column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column))
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        if not any(isinstance(cell, str) for cell in column):
+            raise
+        return pa.array(map(str, column))  # names among numbers, as in a CSV file
 
 
 def _is_scalar(column: Any) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hitsieve.data.hits import CLUSTER_COLUMNS
+from hitsieve.data.hits import CLUSTER_COLUMNS, ERROR_COLUMNS
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.support.errors import InputError
 
-OPTIONAL_HIT_COLUMNS = ("volume_id", "module_id", "hit_id", "t", "event_id")
+OPTIONAL_HIT_COLUMNS = ("volume_id", "module_id", "hit_id", "t", "event_id", *ERROR_COLUMNS)
 HIT_COLUMNS = ("x", "y", "z", "layer_id")
 PARTICLE_COLUMNS = ("q", "px", "py", "pz", "vx", "vy", "vz", "vt", "pdg")
 MAPPABLE = (*HIT_COLUMNS, *OPTIONAL_HIT_COLUMNS, *CLUSTER_COLUMNS, "particle_id", "weight", *PARTICLE_COLUMNS)
@@ -16,8 +16,8 @@ _LENGTHS = {"um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
 _TIMES = {"ps": 1e-3, "ns": 1.0, "us": 1e3, "s": 1e9, "mm/c": 1 / LIGHT_SPEED}
 _MOMENTA = {"kev": 1e-6, "mev": 1e-3, "gev": 1.0, "tev": 1e3}
 UNITS: dict[str, dict[str, float]] = (
-    dict.fromkeys(("x", "y", "z", "vx", "vy", "vz"), _LENGTHS)
-    | dict.fromkeys(("t", "vt"), _TIMES)
+    dict.fromkeys(("x", "y", "z", "vx", "vy", "vz", "u_err", "v_err"), _LENGTHS)
+    | dict.fromkeys(("t", "vt", "t_err"), _TIMES)
     | dict.fromkeys(("px", "py", "pz"), _MOMENTA)
 )
 

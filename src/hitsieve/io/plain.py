@@ -11,7 +11,7 @@ import pyarrow as pa
 from hitsieve.data import Event, Hits, Labels, Particles
 from hitsieve.data.columns import floats
 from hitsieve.data.event import zero_as_particle
-from hitsieve.data.hits import CLUSTER_COLUMNS, FIELD_KEY
+from hitsieve.data.hits import CLUSTER_COLUMNS, ERROR_COLUMNS, FIELD_KEY
 from hitsieve.io.acts import is_acts_parquet
 from hitsieve.io.columns import Selection, find_column, missing_columns, select
 from hitsieve.io.event_column import require_one_event
@@ -46,13 +46,30 @@ def plain_source(
             raise missing_columns(hits, [options.columns[ours]], ours)
     from_acts = is_acts_parquet(hits)
     options = options.with_time_in("mm/c") if from_acts else options
-    selection = select(hits, HIT_COLUMNS, optional, options)
+    selection = _select_hits(hits, optional, options)
     beside = {kind: _select_companion(kind, table, options) for kind, table in companions.items()}
     events = Grouping(selection, default_id)
     habits = _Habits(_recorded_field(hits), from_acts, from_acts and "particles" not in beside)
     if events.is_one_event:
         return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside, habits, options))
     return Source(hits.origin, events.event_ids, partial(_stream, events, beside, habits))
+
+
+def _select_hits(hits: Table, optional: list[str], options: ReadOptions) -> Selection:
+    """Modules and errors are refinements: a column that only has the name of one is passed over."""
+    refinements = [ours for ours in ("module_id", *ERROR_COLUMNS) if ours not in options.columns]
+    basic = select(hits, HIT_COLUMNS, [ours for ours in optional if ours not in refinements], options)
+    theirs, scales = dict(basic.theirs), dict(basic.scales)
+    for ours in refinements:
+        try:
+            name = find_column(hits, ours)
+        except InputError:
+            continue
+        of_hits = name is not None and (basic.jagged or name not in hits.lists)
+        if of_hits and name not in basic.theirs.values() and (ours != "t_err" or "t" in theirs):
+            own = select(hits, [ours], (), options)
+            theirs, scales = theirs | own.theirs, scales | own.scales
+    return replace(basic, theirs=theirs, scales=scales)
 
 
 def _recorded_field(hits: Table) -> float | None:
@@ -128,11 +145,11 @@ def _assemble(rows: Rows, companions: Companions, event_id: int, habits: _Habits
         rows.numbers("z"),
         rows.layers("layer_id"),
         volume_id=rows.layers("volume_id") if "volume_id" in rows else None,
-        module_id=rows.ids("module_id") if "module_id" in rows else None,
+        module_id=rows.modules("module_id") if "module_id" in rows else None,
         hit_id=rows.ids("hit_id") if "hit_id" in rows else None,
         t=rows.numbers("t") if "t" in rows else None,
         event_id=event_id,
-        extras={name: rows.numbers(name) for name in CLUSTER_COLUMNS if name in rows},
+        extras={name: rows.numbers(name) for name in (*CLUSTER_COLUMNS, *ERROR_COLUMNS) if name in rows},
         field=habits.field,
     )
     labels, particles = _labels(hits.hit_id, rows) if "particle_id" in rows else None, None

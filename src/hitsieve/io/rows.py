@@ -1,17 +1,19 @@
 """Columns as a file stores them, and their conversion to numbers. An id never passes through a float."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from hitsieve.data.columns import Ids, ids
-from hitsieve.data.layer_names import layer_ids
+from hitsieve.data.layer_names import NO_MODULE, layer_ids, module_ids
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import Arrays, is_list, joined, numeric
 
 _ID_KINDS = (pa.int64(), pa.uint64(), pa.float64())
+_GLANCE = 100  # rows, which show most columns of names for what they are before all are tried as numbers
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,33 @@ class Rows:
         coded = array.dictionary_encode()
         return layer_ids(name, coded.dictionary.to_pylist())[coded.indices.to_numpy()]
 
+    def modules(self, name: str) -> Ids | None:
+        """Return a column of modules, which may have names and empty cells, or None if it has no single values."""
+        array = self.arrays[name]
+        with suppress(InputError):
+            numeric(name, array[:_GLANCE], _ID_KINDS)
+            values, empty = self.sparse_ids(name)
+            return values if empty is None else np.where(empty, NO_MODULE, values)
+        try:
+            coded = array.cast(pa.string()).fill_null("").dictionary_encode()
+        except pa.ArrowException:
+            return None
+        return module_ids(name, coded.dictionary.to_pylist())[coded.indices.to_numpy()]
+
     def slice(self, start: int, stop: int) -> "Rows":
         return replace(self, arrays={name: array[start:stop] for name, array in self.arrays.items()})
 
     def take(self, rows: np.ndarray) -> "Rows":
         return replace(self, arrays={name: array.take(rows) for name, array in self.arrays.items()})
 
+    def without(self, unwanted: str) -> "Rows":
+        return replace(self, arrays={name: array for name, array in self.arrays.items() if name != unwanted})
+
     def flattened(self) -> "Rows":
         """Unpack the lists of a single row. A column without lists is repeated."""
         lists = {name: array.flatten() for name, array in self.arrays.items() if is_list(array.type)}
+        if {"module_id", "x"} <= lists.keys() and len(lists["module_id"]) != len(lists["x"]):
+            return self.without("module_id").flattened()  # it lists the event's modules, and not each hit's
         lengths = {len(array) for array in lists.values()}
         if len(lengths) > 1:
             listing = ", ".join(f"{name} has {len(array)}" for name, array in lists.items())

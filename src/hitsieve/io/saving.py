@@ -76,7 +76,8 @@ def _path(folder: PathLike, name: str, part: str) -> Path:
 
 
 def _hit_columns(hits: Hits) -> dict[str, np.ndarray]:
-    columns = {name: getattr(hits, name) for name in ("hit_id", "x", "y", "z", "t", "volume_id", "layer_id")}
+    names = ("hit_id", "x", "y", "z", "t", "volume_id", "layer_id", "module_id")
+    columns = {name: getattr(hits, name) for name in names}
     return {name: column for name, column in columns.items() if column is not None} | hits.extras
 
 

@@ -53,7 +53,8 @@ def tracks_of(table: Table, default_event_id: int = 0) -> Tracks:
         track_id = rows.ids("track_id") if "track_id" in rows else np.arange(len(rows))
         if by_hit:
             return trackml.submitted_tracks(event_id, track_id, rows.ids("hit_id"))
-        columns, recased = {}, known["hit_ids"] != known["hit_ids"].lower()
+        columns: dict[str, np.ndarray] = {}
+        recased = known["hit_ids"] != known["hit_ids"].lower()
         spelled = {name: name.lower() if recased else name for name in others}
         if " " in known["hit_ids"]:  # a header typed as words
             spelled = {name: "_".join(ours.split()) for name, ours in spelled.items()}

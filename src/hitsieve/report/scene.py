@@ -21,7 +21,7 @@ COLOURS = {
 }
 HIT_COLOUR = "#8b949e"
 _LAYER_SAMPLE = 20_000  # hits: plenty to tell planes from cylinders
-_THIN = 0.1  # a plane's spread in z, over its spread across
+_THIN = 0.1  # a plane's spread along the beam, over its spread across
 
 
 class View(NamedTuple):
@@ -44,10 +44,11 @@ class Scene:
     """An event's hits, and the projections that suit its detector."""
 
     def __init__(self, hits: Hits) -> None:
-        self.hits, self.planar = hits, is_planar(hits)
+        self.hits, self.beam_axis = hits, axis_across_planes(hits)
         self.coordinates: dict[str, Floats] = {"x": hits.x, "y": hits.y, "z": hits.z, "r": np.hypot(hits.x, hits.y)}
-        if self.planar:
-            self.views = [View("z", name) for name in "xy" if np.ptp(self.coordinates[name]) > 0]
+        if self.beam_axis:
+            across = (name for name in "xyz" if name != self.beam_axis and np.ptp(self.coordinates[name]) > 0)
+            self.views = [View(self.beam_axis, name) for name in across]
         else:
             self.views = [View("x", "y", equal=True), View("z", "r")]
 
@@ -73,9 +74,9 @@ class Scene:
         }
 
     def _join(self, line: Ids, hit_row: Ids, wanted: np.ndarray) -> Paths:
-        """Order each wanted line's hits by their distance from its innermost one, or along z on planes."""
+        """Order each wanted line's hits by their distance from its innermost one, or along the beam on planes."""
         line, hit_row = line[wanted[line]], hit_row[wanted[line]]
-        order = np.lexsort((self.coordinates["z" if self.planar else "r"][hit_row], line))
+        order = np.lexsort((self.coordinates[self.beam_axis or "r"][hit_row], line))
         line, hit_row = line[order], hit_row[order]
         rows, starts, sizes = np.unique(line, return_index=True, return_counts=True)
         first = hit_row[np.repeat(starts, sizes)]
@@ -87,8 +88,8 @@ def _track_of_hit(tracks: Tracks) -> Ids:
     return np.repeat(np.arange(len(tracks)), np.diff(tracks.offsets))
 
 
-def is_planar(hits: Hits) -> bool:
-    """Return whether the layers are planes across the z axis."""
+def axis_across_planes(hits: Hits) -> str | None:
+    """Return the axis across which all layers are planes, if there is one."""
     some = slice(None, None, len(hits) // _LAYER_SAMPLE + 1)
     layer = np.unique(hits.volume_id[some] + 1j * hits.layer_id[some], return_inverse=True)[1]
     counts = np.bincount(layer)
@@ -96,12 +97,16 @@ def is_planar(hits: Hits) -> bool:
     def variance(values: Floats) -> Floats:
         return np.bincount(layer, (values - (np.bincount(layer, values) / counts)[layer]) ** 2) / counts
 
-    across, along = variance(hits.x[some]) + variance(hits.y[some]), variance(hits.z[some])
-    return bool(across.any() and (along <= _THIN**2 * across).all())
+    spreads = {axis: variance(getattr(hits, axis)[some]) for axis in "zxy"}
+    for axis, along in spreads.items():
+        across = np.sum([spread for other, spread in spreads.items() if other != axis], axis=0)
+        if across.any() and (along <= _THIN**2 * across).all() and (axis == "z" or np.ptp(getattr(hits, axis)) > 0):
+            return axis
+    return None
 
 
 def headline_selection(truth: Truth) -> str:
     """Return the selection that suits the detector: cuts on pT and eta mean little for planes."""
-    if truth.selected["prompt"].any() and (truth.rules.lhcb or not is_planar(truth.hits)):
+    if truth.selected["prompt"].any() and (truth.rules.lhcb or not axis_across_planes(truth.hits)):
         return "prompt"
     return "all_but_one"

@@ -165,7 +165,7 @@ class Description:
 
     @property
     def timed(self) -> bool:
-        return self.sensitive[0].time_resolution is not None
+        return any(layers.time_resolution is not None for layers in self.sensitive)
 
     @property
     def has_clusters(self) -> bool:
@@ -174,5 +174,3 @@ class Description:
     def __post_init__(self) -> None:
         if not self.sensitive:
             raise InputError("there is no layer that measures: add a [[barrel]], [[disk]] or [[plane]] table")
-        if any((layers.time_resolution is not None) != self.timed for layers in self.sensitive):
-            raise InputError("only some layers have a time_resolution: give one to all, a coarse one where need be")

@@ -76,7 +76,10 @@ def simulate_event(
     soft = generators.collisions(detector.collisions, detector.beam, rng.poisson(pileup), rng)
     parts = _follow(detector, joined([signal, soft]), _GENERATIONS, rng)
     if detector.event.time_window:
-        parts = [Tracked(births, hits[in_window(detector, hits["t"] - light_time(hits))]) for births, hits in parts]
+        parts = [
+            Tracked(births, hits[in_window(detector, hits["surface"], hits["t"] - light_time(hits))])
+            for births, hits in parts
+        ]
     births, columns = _gather(detector, parts, noise_hits(detector, background, rng), background)
     order = rng.permutation(len(columns["x"]))
     for name in columns:
@@ -130,7 +133,7 @@ def _gather(
     """Return all particles, and all hits as columns in which `particle` is the id. Empties `parts`, to free memory."""
     total = sum(len(part.hits) for part in parts) + noise_count
     require_hit_limit(total)
-    names = ["x", "y", "z", "surface", "particle"] + ["t"] * detector.timed
+    names = ["x", "y", "z", "surface", "module", "particle"] + ["t"] * detector.timed
     names += ["cluster_u", "cluster_v"] * detector.has_clusters
     columns = {name: np.empty(total, HIT[name]) for name in names}
     births = joined([part.births for part in parts])
@@ -153,7 +156,8 @@ def _event(detector: Detector, births: Births, columns: dict[str, np.ndarray], e
         columns["z"],
         surfaces["layer_id"][surface],
         volume_id=surfaces["volume_id"][surface],
-        t=columns.get("t"),
+        module_id=columns["module"],
+        t=np.where(surfaces["timed"][surface], columns["t"], np.nan) if detector.timed else None,
         event_id=event_id,
         extras={name: column for name, column in columns.items() if name.startswith("cluster")},
         field=central_field(detector.field, detector.grid),

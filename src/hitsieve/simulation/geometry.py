@@ -31,7 +31,7 @@ SURFACE = record(
     "position low high x0 l0 kick efficiency longest_path sigma_u sigma_v sigma_t pitch_u pitch_v thickness drift "
     "shift noise_share noise_delay",
     "volume_id layer_id first_ring end_ring first_module end_module",
-    "cylinder sensitive smeared binary measures_y",
+    "cylinder sensitive smeared binary measures_y timed",
 )
 # Module k of a ring is centred on phi = -pi + (k + 1/2) 2 pi / count.
 RING = record("position low high", "first_module count")
@@ -184,7 +184,8 @@ def _surface(layer: _Layer) -> np.ndarray:
         x0=layers.x0[row], l0=layers.l0[row] if layers.l0 else _SILICON_L0 * layers.x0[row],
         shift=layers.shift, longest_path=layers.longest_path, kick=layers.kick, efficiency=layers.efficiency[row],
         smeared=layers.resolution is not None, sigma_u=resolution[0], sigma_v=resolution[1],
-        sigma_t=layers.time_resolution or 0, measures_y=not isinstance(layers, Plane) or layers.measures_y,
+        timed=layers.time_resolution is not None, sigma_t=layers.time_resolution or 0,
+        measures_y=not isinstance(layers, Plane) or layers.measures_y,
         pitch_u=pitch[0], pitch_v=pitch[1], thickness=layers.thickness or 0, drift=layers.drift, binary=layers.binary,
         noise_share=0 if layers.passive else layers.noise_share[row], noise_delay=layers.noise_delay or 0,
     )  # fmt: skip

@@ -27,7 +27,7 @@ def noise_hits(detector: Detector, count: int, rng: np.random.Generator) -> Iter
         drawn = min(_AT_ONCE, max(count, 4096))
         surface = rng.choice(len(shares), drawn, p=shares / shares.sum())
         delay = _delays(detector, surface, rng)
-        kept = np.flatnonzero(in_window(detector, delay))
+        kept = np.flatnonzero(in_window(detector, surface, delay))
         if len(kept) < _FEWEST_IN_WINDOW * drawn:
             raise InputError(
                 f"{detector.name}: event.time_window holds almost no noise: widen it, or change noise_time"
@@ -43,9 +43,10 @@ def light_time(hits: np.ndarray) -> np.ndarray:
     return np.sqrt(hits["x"] ** 2 + hits["y"] ** 2 + hits["z"] ** 2) / LIGHT_SPEED
 
 
-def in_window(detector: Detector, delay: np.ndarray) -> np.ndarray:
-    low, high = (detector.timed and detector.event.time_window) or (-math.inf, math.inf)
-    return (low <= delay) & (delay <= high)
+def in_window(detector: Detector, surface: np.ndarray, delay: np.ndarray) -> np.ndarray:
+    """A layer with no clock keeps all its hits."""
+    low, high = detector.event.time_window or (-math.inf, math.inf)
+    return ((low <= delay) & (delay <= high)) | ~detector.geometry.surfaces["timed"][surface]
 
 
 def _delays(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -68,7 +69,8 @@ def _placed(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -
 
     first, end = surfaces["first_module"][surface], surfaces["end_module"][surface]
     rows = np.flatnonzero(end > first)
-    module = detector.geometry.modules[rng.integers(first[rows], end[rows])]
+    chosen = rng.integers(first[rows], end[rows])
+    module, hits["module"][rows] = detector.geometry.modules[chosen], chosen - first[rows]
     along = rng.random(len(rows))
     half_width = module["half_width_low"] + along * (module["half_width_high"] - module["half_width_low"])
     u, v = rng.uniform(-half_width, half_width), (2 * along - 1) * module["half_length"]

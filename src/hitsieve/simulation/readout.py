@@ -9,7 +9,7 @@ from hitsieve.compiled.jit import jitted
 from hitsieve.simulation.geometry import MARGIN, Geometry, record
 from hitsieve.simulation.vectors import Vector, along, cross, dot, radius
 
-HIT = record("x y z t cluster_u cluster_v", "surface particle")
+HIT = record("x y z t cluster_u cluster_v", "surface module particle")  # `module` counts within its surface
 FARTHEST_MODULE = 100.0  # mm along the track from the surface; as far as a parabola follows a soft track
 
 
@@ -67,8 +67,8 @@ def _read(surface: np.void, u: float, v: float, slope_u: float, slope_v: float, 
 
 @jitted
 def _keep(
-    hits: np.ndarray, count: int, surface: np.void, passage: Passage, point: Vector, distance: float, reading: Reading,
-    rng: np.random.Generator,
+    hits: np.ndarray, count: int, surface: np.void, module: int, passage: Passage, point: Vector, distance: float,
+    reading: Reading, rng: np.random.Generator,
 ) -> int:  # fmt: skip
     """Write a hit, unless it is missed. Past the end of `hits`, only count it."""
     if rng.random() >= surface["efficiency"]:
@@ -78,7 +78,7 @@ def _keep(
         hit["x"], hit["y"], hit["z"] = point[0], point[1] if surface["measures_y"] else 0.0, point[2]
         hit["t"] = passage.time + distance / passage.speed + surface["sigma_t"] * rng.standard_normal()
         hit["cluster_u"], hit["cluster_v"] = reading.cells_u, reading.cells_v
-        hit["surface"], hit["particle"] = passage.surface, passage.particle
+        hit["surface"], hit["module"], hit["particle"] = passage.surface, module, passage.particle
     return count + 1
 
 
@@ -102,13 +102,14 @@ def _cross_ideal(
         r, z = surface["position"], point[2] + reading.shift_v
     else:
         r, z = r + reading.shift_v, surface["position"]
-    return _keep(hits, count, surface, passage, (r * math.cos(phi), r * math.sin(phi), z), 0.0, reading, rng), path
+    return _keep(hits, count, surface, 0, passage, (r * math.cos(phi), r * math.sin(phi), z), 0.0, reading, rng), path
 
 
 @jitted
 def _cross_module(
-    surface: np.void, module: np.void, passage: Passage, hits: np.ndarray, count: int, rng: np.random.Generator
+    geometry: Geometry, row: int, passage: Passage, hits: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[int, float]:
+    surface, module = geometry.surfaces[passage.surface], geometry.modules[row]
     centre, axis_u = (module["x"], module["y"], module["z"]), (module["cos"], module["sin"], 0.0)
     axis_v = (0.0, 0.0, 1.0) if surface["cylinder"] else (-module["sin"], module["cos"], 0.0)
     normal, offset = cross(axis_u, axis_v), along(passage.point, centre, -1.0)
@@ -130,7 +131,8 @@ def _cross_module(
     slope_u, slope_v = dot(direction, axis_u) / incidence, dot(direction, axis_v) / incidence
     reading = _read(surface, u + module["half_width_high"], v + half_length, slope_u, slope_v, rng)
     point = along(along(centre, axis_u, u + reading.shift_u), axis_v, v + reading.shift_v)
-    return _keep(hits, count, surface, passage, point, distance, reading, rng), 1 / abs(incidence)
+    number = row - surface["first_module"]
+    return _keep(hits, count, surface, number, passage, point, distance, reading, rng), 1 / abs(incidence)
 
 
 @jitted
@@ -154,8 +156,8 @@ def cross_surface(
         nearest = min(int(turn * ring["count"]), ring["count"] - 1)
         for neighbour in range(nearest - 1, nearest - 1 + min(3, ring["count"])):
             wraps = int(neighbour < 0) - int(neighbour >= ring["count"])
-            module = geometry.modules[ring["first_module"] + neighbour + wraps * ring["count"]]
-            count, inside = _cross_module(surface, module, passage, hits, count, rng)
+            row = ring["first_module"] + neighbour + wraps * ring["count"]
+            count, inside = _cross_module(geometry, row, passage, hits, count, rng)
             sensors += inside > 0
             path += inside
     return count, sensors, path
