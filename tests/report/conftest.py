@@ -25,4 +25,5 @@ def barrel():
         "pt": np.full(len(lists), 2.0),
         "mass": np.resize([0.94, 0.14], len(lists)),
     }
+    fitted |= {"covariance": fitted["q_over_pt_err"][:, None] ** 2, "fit_status": np.zeros(len(lists), np.int64)}
     return event, Tracks.of_event(7, np.cumsum([0, *map(len, lists)]), np.concatenate(lists), fitted)

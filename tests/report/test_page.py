@@ -69,7 +69,7 @@ def test_the_page_has_every_part(page):
     assert "92.50% (37 of 40)" in section(page, "summary")
     assert "75.00% (30 of 40)" in section(page, "summary")
     plots = {name: section(page, name).count("<svg") for name in ("efficiency", "fakes", "resolutions", "mass")}
-    assert plots == {"efficiency": 3 + 3 + 4, "fakes": 3, "resolutions": 3, "mass": 2}
+    assert plots == {"efficiency": 3 + 3 + 4, "fakes": 3, "resolutions": 3 + 3, "mass": 2}
     assert "production radius" in section(page, "efficiency")
     assert re.search(r"vote</td>.*?5\.00</td>.*whole event.*?20\.00</td>", section(page, "time"))
 

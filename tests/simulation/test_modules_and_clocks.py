@@ -54,5 +54,6 @@ def test_only_layers_with_a_clock_have_times_or_a_window(detector_from, tmp_path
     hitsieve.write(event, path := tmp_path / "event0-hits.parquet")
     tracks = hitsieve.trigger(path, min_pt=5)
     assert hitsieve.evaluate(tracks, path)["all_found"] >= 45
+    assert len(hitsieve.cover(path, min_pt=5, wedges=4)) > 0
     hitsieve.show(path, tracks=tracks, output=tmp_path / "event.png")
     assert (tmp_path / "event.png").exists()
