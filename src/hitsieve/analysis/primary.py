@@ -14,7 +14,7 @@ FAILED = 2  # the least `fit_status` of a failed fit
 _PROMPT = 16.0  # the largest chi2 of a track's distance from the beam
 _VAGUEST = 30.0  # times the median error in z: vaguer tracks say nothing, and would meet every vertex
 _LONE = 0.02  # the share of tracks that come from no vertex that can be found
-_VERTEX_PRICE, _SPLIT_PRICE = 0.5, 1.5  # log-likelihoods, tuned at pile-up 200
+_VERTEX_PRICE, _SPLIT_PRICE = 0.5, 2.5  # log-likelihoods, tuned at pile-up 200
 _SHORTEST = 100.0  # mm: the luminous region of an event with too few collisions to show it
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
