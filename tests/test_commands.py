@@ -16,8 +16,9 @@ PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if BLOCK.search(p
 
 
 def test_public_names():
-    functions = "cover demo evaluate explain find hardware read show simulate train trigger tune write"
-    classes = "Event Hits InputError Labels Model Particles Tracks"
+    functions = "cover decays demo evaluate explain extrapolate find hardware read show simulate train trigger"
+    functions += " tune vertex write"
+    classes = "Event Hits InputError Labels Model Particles Tracks Vertices"
     assert hitsieve.__all__ == [*classes.split(), *functions.split()]
     assert all(callable(getattr(hitsieve, name)) for name in hitsieve.__all__)
 

@@ -6,6 +6,7 @@ Each command is a function of the same name:
     train       simulated tracks -> a Model
     tune        a Model and labelled events -> a better Model
     find        hits and a Model -> Tracks
+    vertex      Tracks -> primary Vertices
     explain     why `find` lost a particle
     evaluate    Tracks and truth -> efficiency, fakes, resolutions
     cover       hits -> supertracking patches
@@ -14,8 +15,8 @@ Each command is a function of the same name:
     hardware    a Model -> Verilog
     demo        all of the main chain on one event
 
-`read` and `write` move events and tracks from and to files. Units are mm, ns, GeV, tesla and radians.
-Every mistake in the input raises `InputError`.
+`extrapolate` carries tracks to a surface, and `decays` fits pairs of them. `read` and `write` move events and tracks
+from and to files. Units are mm, ns, GeV, tesla and radians. Every mistake in the input raises `InputError`.
 """
 
 from importlib import import_module
@@ -24,8 +25,8 @@ from typing import Any
 __version__ = "0.1.0"
 
 _FUNCTIONS = [
-    "cover", "demo", "evaluate", "explain", "find", "hardware", "read", "show", "simulate", "train", "trigger",
-    "tune", "write",
+    "cover", "decays", "demo", "evaluate", "explain", "extrapolate", "find", "hardware", "read", "show", "simulate",
+    "train", "trigger", "tune", "vertex", "write",
 ]  # fmt: skip
 _HOMES = {name: f"hitsieve.api.{name}" for name in _FUNCTIONS} | {
     "Event": "hitsieve.data",
@@ -33,6 +34,7 @@ _HOMES = {name: f"hitsieve.api.{name}" for name in _FUNCTIONS} | {
     "Labels": "hitsieve.data",
     "Particles": "hitsieve.data",
     "Tracks": "hitsieve.data",
+    "Vertices": "hitsieve.data.vertices",
     "Model": "hitsieve.hough.model",
     "InputError": "hitsieve.support.errors",
 }

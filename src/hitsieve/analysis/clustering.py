@@ -16,9 +16,9 @@ TAILS = 7.0  # Student's degrees of freedom; `_density` has the power that goes 
 _REACH = 6.0  # standard deviations, beyond which a track is not a vertex's
 _SEEDING = 1.5  # standard deviations: a track that is further from every seed becomes one
 _NEIGHBOURS = 8  # vertices on each side in z, among which the nearest in z and time is sought
-_STEPS = 3  # of expectation maximisation, between prunings
-_RAMP = 4  # prunings, over which the price of a vertex rises to its full value
-_LAST_STEPS = 8
+_STEPS = 2  # of expectation maximisation, between prunings
+_RAMP = 2  # prunings, over which the price of a vertex rises to its full value
+_LAST_STEPS = 4
 
 
 class Points(NamedTuple):
@@ -73,7 +73,9 @@ def cluster(points: Points, prices: Prices) -> tuple[np.ndarray, np.ndarray, Sha
             return mixture.z, mixture.t, Shares(by_z[track], vertex, chance)
         prunings += 1
         rarity, ramp = max(np.log(prices.length / max(len(mixture.z), 1)), 0), min(prunings / _RAMP, 1)
-        kept = _prune(ordered, mixture, first, end, totals, ramp * (prices.vertex + rarity), ramp * (prices.split + rarity))
+        kept = _prune(
+            ordered, mixture, first, end, totals, ramp * (prices.vertex + rarity), ramp * (prices.split + rarity)
+        )
         table, settled = table[:, kept], bool(ramp == 1 and kept.all())
 
 

@@ -39,12 +39,17 @@ def fit_decays(
     for _ in range(_ROUNDS):
         paths, (one, other) = _approach(fitted, paths)
         across = np.cross(one[:, DIRECTION], other[:, DIRECTION])
-        slopes = [sign * dot(fitted[i].jacobian(paths[i])[:, POSITION].mT, across[:, None]) for i, sign in enumerate((1, -1))]
+        slopes = [
+            sign * dot(fitted[i].jacobian(paths[i])[:, POSITION].mT, across[:, None]) for i, sign in enumerate((1, -1))
+        ]
         gains = [dot(measured[i].covariance, slopes[i][:, None]) for i in range(2)]
         miss = dot(one[:, POSITION] - other[:, POSITION], across)
         miss += sum(dot(slopes[i], measured[i].parameters - fitted[i].parameters) for i in range(2))
         force = miss / (dot(slopes[0], gains[0]) + dot(slopes[1], gains[1]))
-        fitted = [each._replace(parameters=each.parameters - gain * force[:, None]) for each, gain in zip(measured, gains, strict=True)]
+        fitted = [
+            each._replace(parameters=each.parameters - gain * force[:, None])
+            for each, gain in zip(measured, gains, strict=True)
+        ]
     _, states = _approach(fitted, paths)
     momenta = [state[:, DIRECTION] / abs(state[:, Q_OVER_P, None]) for state in states]
     energy = sum(np.sqrt(dot(own, own) + mass**2) for own, mass in zip(momenta, masses, strict=True))

@@ -4,13 +4,13 @@ import numpy as np
 
 from hitsieve.analysis.beam import UNTIMED, Beam, Perigees, seen_from_beam
 from hitsieve.analysis.clustering import TAILS, Points, Prices, cluster
+from hitsieve.analysis.trajectories import has_failed, is_telescope
 from hitsieve.analysis.vertex_fit import fit_vertices
 from hitsieve.data import Tracks
 from hitsieve.data.vertices import Vertices
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
 
-FAILED = 2  # the least `fit_status` of a failed fit
 _PROMPT = 16.0  # the largest chi2 of a track's distance from the beam
 _VAGUEST = 30.0  # times the median error in z: vaguer tracks say nothing, and would meet every vertex
 _LONE = 0.02  # the share of tracks that come from no vertex that can be found
@@ -20,7 +20,7 @@ _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
 
 def require_collider_tracks(tracks: Tracks) -> None:
-    if "tx" in tracks.columns or "x0" in tracks.columns:
+    if is_telescope(tracks):
         raise InputError("these are a telescope's tracks: primary vertices need a collider's, with z0, phi and eta")
     missing = [name for name in ("z0", "z0_err", "phi", "eta") if name not in tracks.columns]
     missing += ["d0_err"] * ("d0" in tracks.columns and "d0_err" not in tracks.columns)
@@ -29,6 +29,12 @@ def require_collider_tracks(tracks: Tracks) -> None:
             f"the tracks have no {', '.join(missing)}: primary vertices need z0 and any d0 with their errors, phi and "
             "eta, so give fitted tracks from collisions that are spread along z"
         )
+
+
+def warm_up() -> None:
+    """Load the kernels, so that no event is charged for it."""
+    columns = {name: np.ones(2) for name in ("d0", "d0_err", "z0", "z0_err", "phi", "eta")}
+    primary_vertices(Tracks.of_event(0, np.zeros(3, np.int64), np.zeros(0, np.int64), columns), Stopwatch())
 
 
 def primary_vertices(tracks: Tracks, watch: Stopwatch) -> Vertices:
@@ -56,13 +62,14 @@ def primary_vertices(tracks: Tracks, watch: Stopwatch) -> Vertices:
     if not has_d0:
         position[:, :2] = variance[:, :2] = 0
     position[clocks == 0, 3] = variance[clocks == 0, 3] = np.nan
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for axis, name in enumerate("xyzt" if timed else "xyz"):
         columns |= {name: position[:, axis], f"{name}_err": np.sqrt(variance[:, axis])}
     columns["chi2"] = summed(fit.chi2[own]).astype(float)
     columns["ndf"] = (2 * sizes - 3 if has_d0 else sizes - 1) + np.maximum(clocks - 1, 0)
     if "q_over_pt" in tracks.columns:
-        columns["sum_pt2"] = summed(1 / np.maximum(tracks["q_over_pt"][rows[member]] ** 2, 1e-12)).astype(float)
+        inverse = np.maximum(abs(tracks["q_over_pt"]), tracks.columns.get("q_over_pt_err", 0))[rows[member]]
+        columns["sum_pt2"] = summed(np.where(inverse > 0, inverse, np.inf) ** -2.0).astype(float)
     order = np.argsort(-columns.get("sum_pt2", sizes), kind="stable")
     order = order[sizes[order] >= 2]
     rank = np.full(len(z), len(z))
@@ -75,12 +82,13 @@ def primary_vertices(tracks: Tracks, watch: Stopwatch) -> Vertices:
 
 
 def _usable(tracks: Tracks) -> np.ndarray:
-    usable = ~(tracks.columns.get("fit_status", np.zeros(len(tracks))) >= FAILED)
+    usable = ~has_failed(tracks)
     for name in ("d0", "d0_err", "z0", "z0_err", "phi", "eta"):
-        usable &= abs(tracks.columns.get(name, 0)) < (20 if name == "eta" else 1e6)
+        usable &= np.abs(tracks.columns.get(name, 0)) < (20 if name == "eta" else 1e6)
     return usable & (tracks.columns.get("z0_err", 1) > 0)
 
 
+@np.errstate(invalid="ignore")
 def _on_beam(beam: Beam, perigees: Perigees) -> tuple[np.ndarray, Points, float]:
     """Return the rows of the prompt tracks, where they are if they come from the beam, and the beam's length."""
     slopes = np.array([perigees.cos, perigees.sin, perigees.z * perigees.cos, perigees.z * perigees.sin])
@@ -89,7 +97,9 @@ def _on_beam(beam: Beam, perigees: Perigees) -> tuple[np.ndarray, Points, float]
     gain, chi2 = perigees.cov_dz / var_d, perigees.d**2 / var_d
     var_z = perigees.var_z - gain * perigees.cov_dz + along * perigees.cot**2
     var_z *= (TAILS + chi2) / (TAILS + 1)  # a track that was scattered far in d is likely to be so in z
-    rows = np.flatnonzero((chi2 < _PROMPT) & (perigees.var_z * perigees.var_d > perigees.cov_dz**2))
+    rows = np.flatnonzero(
+        (chi2 < _PROMPT) & (perigees.var_d > 0) & (perigees.var_z * perigees.var_d > perigees.cov_dz**2)
+    )
     if not len(rows):
         return rows, Points(*np.zeros((5, 0))), _SHORTEST
     rows = rows[var_z[rows] <= _VAGUEST**2 * np.median(var_z[rows])]

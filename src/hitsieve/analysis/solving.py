@@ -26,7 +26,7 @@ def solve(matrix: np.ndarray, vector: np.ndarray, solution: np.ndarray) -> None:
             solution[row] += matrix[row, column] * vector[column]
 
 
-@jitted
+@jitted(unroll=True)
 def add_measurement(
     matrix: np.ndarray, vector: np.ndarray, slopes: tuple[float, float, float, float], value: float, weight: float
 ) -> None:

@@ -82,7 +82,7 @@ def vector_of(name: str, value: object, size: int = 3) -> np.ndarray:
     except (TypeError, ValueError):
         vector = np.full(size, np.nan)
     if not np.isfinite(vector).all():
-        raise InputError(f"{name}={value!r}: give {'a finite number' if size == 1 else 'finite numbers for x, y and z'}")
+        raise InputError(f"{name}={value!r}: give {'a finite number' if size == 1 else f'{size} finite numbers'}")
     return vector
 
 
@@ -116,5 +116,7 @@ def _field_of(tracks: Tracks, given: Field, momentum: str) -> np.ndarray:
     else:
         field[:, 2] = vector_of("field", given, 1)
     if np.nan_to_num(field).any() and momentum not in tracks.columns:
-        raise InputError(f"the tracks have no {momentum}, so their path in a field is unknown: field=0 takes it straight")
+        raise InputError(
+            f"the tracks have no {momentum}, so their path in a field is unknown: field=0 takes it straight"
+        )
     return field

@@ -1,21 +1,21 @@
 """Fit vertices in space and time, with x and y counted from the beam.
 
 Each track counts by its chance of being the vertex's, and less if it lies far out. So near to its perigee it is a
-straight line, flown at the speed of light. The beam constrains x and y if there are enough vertices to measure its width.
+straight line, flown at the speed of light. The beam constrains x and y if enough vertices show its width.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitsieve.analysis.beam import OFFSET, Perigees
+from hitsieve.analysis.beam import NARROWEST, OFFSET, TILT, Perigees
 from hitsieve.analysis.clustering import Shares
 from hitsieve.analysis.solving import add_measurement, solve
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.units import LIGHT_SPEED
 
 _ENOUGH = 20  # vertices, to measure the beam's width and to pin its line, which has four parameters
-_WIDTHS = np.geomspace(0.002, 1, 40)  # mm
+_WIDTHS = np.geomspace(NARROWEST, 1, 24)  # mm
 _CUT = 12.0  # the chi2 at which a track has half its weight
 _LEAST_KNOWN = 0.1  # of the information on z or t, however unsure the origin of the tracks
 _ROUNDS = 2
@@ -27,36 +27,57 @@ class Fit(NamedTuple):
     chi2: np.ndarray  # of each share
 
 
+class _Prior(NamedTuple):
+    """Where the beam puts each vertex, as [vertex, x y]."""
+
+    place: np.ndarray
+    variance: np.ndarray
+
+
 def fit_vertices(perigees: Perigees, z: np.ndarray, t: np.ndarray, shares: Shares, width: float) -> Fit:
     """`width` is the beam's, as the tracks gave it. That of the vertices is surer."""
     position = np.zeros((len(z), 4))
     position[:, 2], position[:, 3] = z, t
     fit = Fit(position, np.zeros((len(z), 4, 4)), np.zeros(len(shares.track)))
-    _step(perigees, shares, OFFSET, width, fit)
-    width = _width_of(fit) if len(z) >= _ENOUGH else OFFSET
+    prior = _Prior(np.zeros((len(z), 2)), np.full((len(z), 2), OFFSET**2))
+    _step(perigees, shares, prior, width, fit)
+    prior = _beam_of(fit) if len(z) >= _ENOUGH else prior
     for _ in range(_ROUNDS):
-        _step(perigees, shares, width, 0.0, fit)
+        _step(perigees, shares, prior, 0.0, fit)
     return fit
 
 
-def _width_of(fit: Fit) -> float:
-    """Return the root mean square of the widths, each weighed by the likelihood of the unconstrained vertices."""
-    variances = np.r_[fit.covariance[:, 0, 0], fit.covariance[:, 1, 1]] + _WIDTHS[:, None] ** 2
-    chi2 = np.minimum(fit.position[:, :2].T.ravel() ** 2 / variances, _CUT)
-    likelihood = -0.5 * (chi2 + np.log(variances)).sum(axis=1)
-    return float(np.sqrt(np.average(_WIDTHS**2, weights=_WIDTHS * np.exp(likelihood - likelihood.max()))))
+def _beam_of(fit: Fit) -> _Prior:
+    """Fit a line to the unconstrained vertices for each width, and weigh the widths by their restricted likelihood.
+
+    Arrays are [width, x or y, vertex]. A collision counts once here, where the tracks' line counted each of its tracks.
+    """
+    place, z = fit.position[:, :2].T, fit.position[:, 2]
+    variance = np.array([fit.covariance[:, 0, 0], fit.covariance[:, 1, 1]]) + _WIDTHS[:, None, None] ** 2
+    weight = 1 / np.maximum(variance, place**2 / _CUT)
+    total = weight.sum(axis=2, keepdims=True)
+    lever = z - (weight * z).sum(axis=2, keepdims=True) / total
+    moment = (weight * lever**2).sum(axis=2, keepdims=True) + 1 / TILT**2
+    line = (weight * place).sum(axis=2, keepdims=True) / total
+    line = line + lever * (weight * place * lever).sum(axis=2, keepdims=True) / moment
+    cost = (weight * (place - line) ** 2 + np.log(variance)).sum(axis=(1, 2)) + np.log(total * moment).sum(axis=(1, 2))
+    chance = _WIDTHS * np.exp((cost.min() - cost) / 2)
+    spread = _WIDTHS[:, None, None] ** 2 + 1 / total + lever**2 / moment
+    return _Prior(*(np.tensordot(chance / chance.sum(), each, 1).T.copy() for each in (line, spread)))
 
 
 @kernel(allocates=True)
-def _step(perigees: Perigees, shares: Shares, width: float, slack: float, fit: Fit) -> None:
+def _step(perigees: Perigees, shares: Shares, prior: _Prior, slack: float, fit: Fit) -> None:
     """Weigh the tracks at the vertices, which may be `slack` off in x and y, and move these. Then take the chi2."""
     count = len(fit.position)
     vectors, shift, doubt = np.zeros((count, 4)), np.zeros(4), np.zeros((count, 4))
     for k in range(count):
         for row in range(4):
             for column in range(4):
-                fit.covariance[k, row, column] = (row == column) * (1 / width**2 if row < 2 else 1e-12)
-        vectors[k, 0], vectors[k, 1] = -fit.position[k, 0] / width**2, -fit.position[k, 1] / width**2
+                fit.covariance[k, row, column] = (row == column) * 1e-12
+        for row in range(2):
+            fit.covariance[k, row, row] = 1 / prior.variance[k, row]
+            vectors[k, row] = (prior.place[k, row] - fit.position[k, row]) / prior.variance[k, row]
     for share in range(len(shares.track)):
         i, k, chance = shares.track[share], shares.vertex[share], shares.chance[share]
         slopes, misses, variances = _measurements(perigees, i, fit.position[k])

@@ -24,8 +24,8 @@ def decays(
 
     `tracks` is a path, a table or Tracks from a solenoid; the cost grows as the square of their number in an event.
     `masses` are those of the positive and the negative particle, and `field` is by default the tracks' own `bz`. A row
-    has `event_id`, the two track ids as `positive` and `negative`, the point `x`, `y`, `z`, the parent's `px`, `py`, `pz`
-    and `mass`, and `chi2`, with one degree of freedom.
+    has `event_id`, the two track ids as `positive` and `negative`, the point `x`, `y`, `z`, the parent's `px`, `py`,
+    `pz` and `mass`, and `chi2`, with one degree of freedom.
     """
     tracks, both = as_tracks(tracks), vector_of("masses", masses, 2)
     if len(tracks) and not {"d0", "q_over_pt"} <= set(tracks.parameters):
@@ -38,5 +38,7 @@ def decays(
         near, columns = fit_decays(trajectories, pairs, both)
         positive, negative = pairs[0][near], pairs[1][near]
         ids = {"positive": tracks.track_id[positive], "negative": tracks.track_id[negative]}
-        parts.append(pa.table({"event_id": tracks.event_id[positive], **ids, **columns}).filter(columns["chi2"] <= max_chi2))
+        parts.append(
+            pa.table({"event_id": tracks.event_id[positive], **ids, **columns}).filter(columns["chi2"] <= max_chi2)
+        )
     return pa.concat_tables(parts)

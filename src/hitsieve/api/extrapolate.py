@@ -22,8 +22,8 @@ def extrapolate(
 ) -> Crossings:
     """Carry tracks and their covariance to where they first cross a surface, in a uniform field with no material.
 
-    `tracks` is a path, a table or Tracks. The surface is the cylinder of `radius` about the z axis, the plane at `z`, or
-    that through `point` with `normal`. `field` is along z or (bx, by, bz), and by default the tracks' own `bz`.
+    `tracks` is a path, a table or Tracks. The surface is the cylinder of `radius` about the z axis, the plane at `z`,
+    or that through `point` with `normal`. `field` is along z or (bx, by, bz), and by default the tracks' own `bz`.
     """
     if sum(each is not None for each in (radius, z, point)) != 1 or (point is None) != (normal is None):
         raise InputError("give one surface: radius, z, or point with normal")

@@ -32,6 +32,7 @@ class TracksByEvent:
             event_ids, starts, counts = np.unique(self._part(part).event_id, return_index=True, return_counts=True)
             for event_id, start, count in zip(event_ids.tolist(), starts, counts, strict=True):
                 self._runs[event_id].append((part, start, start + count))
+        self.event_ids = list(self._runs)
         self._none = self._part(0).take(np.arange(0))
 
     def _read_part(self, part: int) -> Tracks:

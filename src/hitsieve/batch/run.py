@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from hitsieve.batch.journal import journal_for
 from hitsieve.batch.mapping import ordered_map, thread_count
@@ -69,7 +70,7 @@ def find_in_memory(
     with closing(_outcomes(finder, sources, 0, threads, scheduler, as_submission=False)) as running:
         outcomes = list(summary.counted(running))
     _require_a_good_event(summary)
-    _write_stats(outcomes, stats)
+    write_stats((outcome.stats for outcome in outcomes), stats)
     if residuals is not None:
         write_residuals(_tracks(outcomes), residuals)
     tracks = Tracks.concatenate(list(_tracks(outcomes)))
@@ -104,7 +105,7 @@ def find_to_file(
             if (first := next(parts, None)) is not None:
                 write_parts(chain([first], parts), output)
         if summary.events:
-            _write_stats(journal, stats)
+            write_stats((outcome.stats for outcome in journal), stats)
             if residuals is not None:
                 write_residuals(_tracks(journal), residuals)
     _require_a_good_event(summary)
@@ -151,16 +152,16 @@ def _require_a_good_event(summary: Summary) -> None:
     raise InputError("\n  ".join([f"all {len(errors):,} events are bad", *errors[:_NAMED_IF_ALL_BAD], *more]))
 
 
-def _write_stats(outcomes: Iterable[Outcome], path: Path | None) -> None:
+def write_stats(entries: Iterable[dict[str, Any]], path: Path | None) -> None:
     if path is None:
         return
     bad, separator = [], "\n"
     with written_whole(path) as partial, partial.open("w") as file:
         file.write('{"format": 1, "events": [')
-        for outcome in outcomes:
-            if outcome.tracks is None:
-                bad.append(outcome.stats)
+        for entry in entries:
+            if "error" in entry:
+                bad.append(entry)
             else:
-                file.write(separator + json.dumps(outcome.stats))
+                file.write(separator + json.dumps(entry))
                 separator = ",\n"
         file.write(f'\n], "bad_events": {json.dumps(bad)}}}\n')

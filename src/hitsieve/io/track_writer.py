@@ -54,7 +54,7 @@ def write_parts(parts: Iterable[Tracks], path: Path) -> None:
     """Write tracks as they come. For a submission, each part is a `trackml.partition`."""
     require_writable(path)
     if not is_submission(path):
-        return _write_tables(map(Tracks.to_arrow, _grouped(parts)), path, "tracks", FORMAT_VERSION)
+        return write_tables(map(Tracks.to_arrow, _grouped(parts)), path, "tracks", FORMAT_VERSION)
     with written_whole(path) as partial:
         write_text(map(trackml.submission_table, _grouped(parts)), partial, packed=path.suffix.lower() == ".gz")
         receipt_path(path).write_text(receipt_for(partial))
@@ -63,10 +63,11 @@ def write_parts(parts: Iterable[Tracks], path: Path) -> None:
 def write_residuals(parts: Iterable[Tracks], path: Path) -> None:
     """Write a row for each hit of the tracks, as they come."""
     require_writable(path)
-    _write_tables(map(Tracks.residuals, _grouped(parts)), path, "residuals", RESIDUALS_VERSION)
+    write_tables(map(Tracks.residuals, _grouped(parts)), path, "residuals", RESIDUALS_VERSION)
 
 
-def _write_tables(tables: Iterable[pa.Table], path: Path, tree_name: str, version: int) -> None:
+def write_tables(tables: Iterable[pa.Table], path: Path, tree_name: str, version: int) -> None:
+    """Write one or more tables with the same columns, in the format that the suffix names."""
     with written_whole(path) as partial:
         if format_of(path) == "parquet":
             write_parquet(tables, partial)

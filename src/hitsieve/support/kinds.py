@@ -11,6 +11,7 @@ from pathlib import Path
 class Kind(StrEnum):
     TRACKS = "tracks"
     RESIDUALS = "residuals"
+    VERTICES = "vertices"
     PATCHES = "patches"
     MODEL = "a model"
     EVENT = "a saved event"
@@ -30,6 +31,7 @@ _PEEK = 1 << 16  # bytes
 _BEGINNINGS = {
     Kind.TRACKS: rb"event_id,track_id,hit_ids,(.*,)?hitsieve_format\n",
     Kind.RESIDUALS: rb"event_id,track_id,hit_id,(.*,)?hitsieve_format\n",
+    Kind.VERTICES: rb"event_id,vertex_id,track_ids,(.*,)?hitsieve_format\n",
     Kind.PATCHES: rb"event_id,wedge_id,patch_id,hit_ids,hitsieve_format\n",
     Kind.STATS: rb'\{"format": \d+, "events": \[\n?(\{"event_id"|\])',
     Kind.REPORT: rb'<!doctype html>\s<html lang="en">\s(<meta .*\s)+<title>hitsieve: ',
@@ -89,6 +91,8 @@ def _parquet_kinds(path: Path) -> tuple[Kind, ...]:
     names = footer.schema.to_arrow_schema().names
     if names[:3] == ["event_id", "track_id", "hit_id"]:
         return (Kind.RESIDUALS,)
+    if names[:3] == ["event_id", "vertex_id", "track_ids"]:
+        return (Kind.VERTICES,)
     if "hit_ids" in names:
         return (Kind.TRACKS,) if names[1] == "track_id" else (Kind.PATCHES,)
     simulated = footer.metadata[RECIPE_KEY] if RECIPE_KEY in footer.metadata else _has_simulators_particles(path)
