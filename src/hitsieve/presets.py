@@ -19,7 +19,7 @@ from hitsieve.support.threads import interruptibly
 _ROOT = Path(__file__).parent
 _SEED = 0x5EED  # not one that a user's events are likely to have
 _OPTIONS = {
-    "muon-collider": TrainOptions(hits=1_000_000),
+    "muon-collider": TrainOptions(hits=1_000_000, impact=0),
     "velo": TrainOptions(hits=3_000),
     "velo-timed": TrainOptions(hits=15_000),
 }
@@ -31,7 +31,9 @@ def preset_names() -> list[str]:
 
 def _key() -> str:
     """It changes with the detectors and with any code that shapes a model."""
-    paths = [path for part in ("data", "hough", "simulation") for path in sorted((_ROOT / part).rglob("*.*"))]
+    paths = [
+        path for part in ("data", "fitting", "hough", "simulation") for path in sorted((_ROOT / part).rglob("*.*"))
+    ]
     sources = [
         path for path in paths if path.suffix in (".py", ".toml") and "cuda" not in path.relative_to(_ROOT).parts
     ]

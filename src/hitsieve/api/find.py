@@ -9,19 +9,20 @@ from hitsieve.api.run import require_safe_outputs, run_checked
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
+from hitsieve.hough.track_table import Wanted
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.files import PathLike
 
-_FINDERS = WeakKeyDictionary[Model, dict[str, HoughFinder]]()
+_FINDERS = WeakKeyDictionary[Model, dict[tuple, HoughFinder]]()
 
 
-def _finder_for(model: Model, backend: str) -> HoughFinder:
+def _finder_for(model: Model, backend: str, wanted: Wanted) -> HoughFinder:
     """A finder's tables cost several events to fill, so it lasts as long as its model, of which it has a copy."""
     finders = _FINDERS.setdefault(model, {})
-    if backend not in finders:
-        finders[backend] = HoughFinder(replace(model), backend)
-    return finders[backend]
+    if (backend, wanted) not in finders:
+        finders[backend, wanted] = HoughFinder(replace(model), backend, wanted)
+    return finders[backend, wanted]
 
 
 def find(
@@ -29,6 +30,8 @@ def find(
     model: Model | PathLike,
     output: PathLike | None = None,
     *,
+    beam_constraint: bool = False,
+    residuals: PathLike | bool | None = None,
     backend: str = "cpu",
     threads: int | None = None,
     scheduler: str | None = None,
@@ -42,13 +45,19 @@ def find(
     an interrupted run resumes, and a Summary is returned. `threads` defaults to the usable cores; `scheduler` is the
     address of a Dask cluster to use instead. If some events are bad, the others are finished and kept before
     BadEventsError, an InputError, names them. A Model keeps its working memory from call to call.
+
+    With `beam_constraint`, prompt tracks are fitted as coming from the sample's beam spot. `residuals` names a file for
+    each hit's unbiased residual. If it is True, they are only kept, for `Tracks.residuals()`.
     """
     # Mistakes in the arguments come first: a preset may take a minute to train.
     if backend == "cuda" and scheduler is None:
         require_gpu()
     items = items_of(source, options)
-    require_safe_outputs(items, output, stats, model, overwrite=overwrite)
+    file = None if isinstance(residuals, bool) else residuals
+    require_safe_outputs(items, output, stats, model, residuals=file, overwrite=overwrite)
     loaded = load_model(model)
     options = replace(options, clusters=loaded.uses_clusters)
-    finder = _finder_for(loaded, backend)
-    return run_checked(finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats)
+    finder = _finder_for(loaded, backend, Wanted(beam_constraint, bool(residuals)))
+    return run_checked(
+        finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats, residuals=file
+    )

@@ -1,6 +1,7 @@
 """`hitsieve find`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,12 @@ def find(
     files: Files,
     model: Annotated[str, typer.Option("--model", metavar="MODEL", help="A model file, or a preset's name.")],
     output: TracksOutput,
+    beam_constraint: Annotated[
+        bool, typer.Option("--beam-constraint", help="Fit prompt tracks as coming from the sample's beam spot.")
+    ] = False,
+    residuals: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each hit's unbiased residual and its error here.")
+    ] = None,
     threads: Threads = None,
     backend: Annotated[Backend, typer.Option(help="'reference' is the literal algorithm, and slow.")] = Backend.cpu,
     scheduler: Scheduler = None,
@@ -35,6 +42,8 @@ def find(
             files,
             model,
             output,
+            beam_constraint=beam_constraint,
+            residuals=residuals,
             backend=backend.value,
             threads=threads,
             scheduler=scheduler,

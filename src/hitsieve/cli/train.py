@@ -19,6 +19,9 @@ def train(
     time: Annotated[bool | None, typer.Option(help="Whether to use the hits' times.")] = None,
     displaced: Annotated[bool | None, typer.Option(help="Whether to add passes for displaced tracks.")] = None,
     clusters: Annotated[bool | None, typer.Option(help="Whether to learn the sizes of clusters.")] = None,
+    impact: Annotated[
+        float, typer.Option(metavar="MM", help="Also find tracks that miss the beam by this much.")
+    ] = 1.0,
     layers: Annotated[str | None, typer.Option(metavar="[VOLUME:]LAYER,...", help="Use only these layers.")] = None,
     ranges: Annotated[
         list[str] | None, typer.Option("--range", metavar="NAME=LOW:HIGH", help="A parameter's range, as in eta=-2:2.")
@@ -47,6 +50,7 @@ def train(
         time=time,
         displaced=displaced,
         clusters=clusters,
+        impact=impact,
         layers=_layers(layers),
         ranges=dict(map(parse_range, ranges or ())),
         method=method,

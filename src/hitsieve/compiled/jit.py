@@ -10,12 +10,14 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba import extending
+from numba.core.cpu_options import FastMathOptions
 
 from hitsieve.compiled.cache import KernelCache
 from hitsieve.compiled.lowering import compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PORTABLE: list[Callable[..., Any]] = []  # the jitted functions that a GPU can compile as they are written
+_REORDERING = FastMathOptions({"contract", "reassoc", "arcp", "nsz"})  # NaN and infinity keep their meaning
 
 
 @overload
@@ -35,17 +37,23 @@ def kernel(function: Any = None, *, allocates: bool = False, **options: Any) -> 
 @overload
 def jitted(function: Function) -> Function: ...
 @overload
-def jitted(*, inline: bool = True, unroll: bool = False, implements: Any = None) -> Callable[[Function], Function]: ...
-def jitted(function: Any = None, *, inline: bool = True, unroll: bool = False, implements: Any = None) -> Any:
+def jitted(
+    *, inline: bool = True, unroll: bool = False, fuse: bool = False, implements: Any = None
+) -> Callable[[Function], Function]: ...
+def jitted(
+    function: Any = None, *, inline: bool = True, unroll: bool = False, fuse: bool = False, implements: Any = None
+) -> Any:
     """Let kernels call a function that allocates nothing. It stays plain Python for everyone else.
 
     Do not `inline` one that is large, and `unroll` only long loops: those that run two to twenty times would become
-    pages of code. One that `implements` a plain function is that function's fast form on the CPU.
+    pages of code. One that may `fuse` has its arithmetic reordered, which changes the last digits. One that
+    `implements` a plain function is that function's fast form on the CPU.
     """
     if function is None:
-        return partial(jitted, inline=inline, unroll=unroll, implements=implements)
+        return partial(jitted, inline=inline, unroll=unroll, fuse=fuse, implements=implements)
     pipeline = compiler(*["optsize"] * (not unroll), *["noinline"] * (not inline))
     options: Any = {"error_model": "numpy", "_nrt": False, "forceinline": inline, "pipeline_class": pipeline}
+    options |= {"fastmath": _REORDERING} if fuse else {}
     extending.overload(implements or function, options, strict=False, target="cpu")(lambda *arguments: function)
     if implements is None:
         PORTABLE.append(function)

@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.typeconv import Conversion
 from numba.extending import models, overload, register_model
 from numba.np.arrayobj import populate_array
 
@@ -29,9 +30,15 @@ class _Lanes(types.Type):
     def __reduce__(self) -> str:
         return self.name
 
+    def can_convert_from(self, typing: Any, other: Any) -> Any:
+        return Conversion.safe if self.name == "FLOATS" and isinstance(other, types.Number) else None
+
+    def unify(self, typing: Any, other: Any) -> Any:
+        return self if self.can_convert_from(typing, other) else None
+
 
 _WORD, _OCTETS = ir.IntType(64), ir.VectorType(ir.IntType(8), BYTES)
-_FLOATS, _WORDS = _Lanes("_FLOATS", ir.DoubleType()), _Lanes("_WORDS", _WORD)
+FLOATS, _WORDS = _Lanes("FLOATS", ir.DoubleType()), _Lanes("_WORDS", _WORD)
 
 
 @register_model(_Lanes)
@@ -51,7 +58,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(view.data, [index]), vector.as_pointer())
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def in_every_lane(builder: Any, value: Any) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES))
@@ -76,9 +83,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = builder.load(_address(context, builder, array, *values), align=1)
-        return builder.fpext(lanes, _FLOATS.vector) if array.dtype == types.float32 else lanes
+        return builder.fpext(lanes, FLOATS.vector) if array.dtype == types.float32 else lanes
 
-    return (_FLOATS if isinstance(array.dtype, types.Float) else _WORDS)(array, types.intp), build
+    return (FLOATS if isinstance(array.dtype, types.Float) else _WORDS)(array, types.intp), build
 
 
 @intrinsic
@@ -97,9 +104,9 @@ def spread(_: Any, value: Any) -> Any:
     """Return a float, or an integer's bits, in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(builder, values[0])
+        return in_every_lane(builder, values[0])
 
-    return (_FLOATS(types.float64) if isinstance(value, types.Float) else _WORDS(types.int64)), build
+    return (FLOATS(types.float64) if isinstance(value, types.Float) else _WORDS(types.int64)), build
 
 
 @intrinsic
@@ -107,7 +114,7 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fadd(builder.fmul(*values[:2], flags=["contract"]), values[2], flags=["contract"])
 
-    return _FLOATS(_FLOATS, _FLOATS, _FLOATS), build
+    return FLOATS(FLOATS, FLOATS, FLOATS), build
 
 
 @intrinsic
@@ -115,10 +122,10 @@ def within_one(_: Any, floats: Any) -> Any:
     """Return whether all eight lie between -1 and 1."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        inside = builder.fcmp_ordered("<", builder.fmul(values[0], values[0]), _FLOATS.vector(1.0))
+        inside = builder.fcmp_ordered("<", builder.fmul(values[0], values[0]), FLOATS.vector(1.0))
         return builder.icmp_signed("==", builder.bitcast(inside, ir.IntType(LANES)), ir.IntType(LANES)(-1))
 
-    return types.boolean(_FLOATS), build
+    return types.boolean(FLOATS), build
 
 
 @intrinsic
@@ -126,7 +133,7 @@ def count_below(_: Any, words: Any, limit: Any) -> Any:
     """Return how many of eight integers are less than `limit`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        below = builder.icmp_signed("<", values[0], _spread(builder, values[1]))
+        below = builder.icmp_signed("<", values[0], in_every_lane(builder, values[1]))
         return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(LANES)), _WORD))
 
     return types.int64(_WORDS, types.int64), build
@@ -161,7 +168,7 @@ def bit_plane(_: Any, words: Any, bit: Any) -> Any:
     """Return one bit of each of 64 bytes, as an integer."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        raised = builder.shl(values[0], _spread(builder, builder.sub(_WORD(7), values[1])))
+        raised = builder.shl(values[0], in_every_lane(builder, builder.sub(_WORD(7), values[1])))
         return builder.bitcast(builder.icmp_signed("<", builder.bitcast(raised, _OCTETS), _OCTETS(None)), _WORD)
 
     return types.int64(_WORDS, types.int64), build

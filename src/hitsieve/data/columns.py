@@ -65,6 +65,13 @@ def require_unique(name: str, column: Ids) -> None:
         raise InputError(f"{name} {repeated[0]} is repeated: within an event each needs its own")
 
 
+def read_only(column: np.ndarray) -> np.ndarray:
+    """Return a view that compiled code types alike whether or not the column can be written to."""
+    view = column.view()
+    view.flags.writeable = False
+    return view
+
+
 def rows_of(wanted: Ids, column: Ids) -> Ids:
     """Return the row of each wanted id in a column of unique ids, or -1."""
     if not len(column):

@@ -8,10 +8,11 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.compiled.memory import fetch_item
-from hitsieve.hough.finding.workspace import Candidates
+from hitsieve.hough.finding.workspace import IN_A_CORE, Candidates
 from hitsieve.hough.hits.local import BEYOND, LocalHits, block_size
 
 _LAYERS_PER_SHARED_HIT = 5  # close tracks do share hits, but a short track that does is seldom real
+_IN_A_CORE_PER_SHARED_HIT = 3  # there the innermost hits cannot be told apart
 
 
 @jitted(inline=False)
@@ -21,7 +22,8 @@ def choose(candidates: Candidates, order: np.ndarray, min_odds: float, taken: np
         layers, hits, shared = candidates.layer_count[candidate], candidates.hits[candidate], 0
         for hit in hits[:layers]:
             shared += taken[hit]
-        if shared * _LAYERS_PER_SHARED_HIT > layers:
+        in_a_core = candidates.contested[candidate] >= IN_A_CORE
+        if shared * (_IN_A_CORE_PER_SHARED_HIT if in_a_core else _LAYERS_PER_SHARED_HIT) > layers:
             continue
         score = candidates.score[candidate]
         if score - shared * (abs(score) / layers + 4) + np.log(count + 1) < min_odds:

@@ -14,32 +14,34 @@ from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.finding.cluster_sizes import sizes_disagree
 from hitsieve.hough.hits.checks import check_event
+from hitsieve.hough.hits.grid import Grid
 from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.constants import PassConstants
-from hitsieve.hough.track_table import Chosen, TrackTableBuilder
+from hitsieve.hough.track_table import Chosen, FinalFit, TrackModelFit, Wanted, table_builder
 from hitsieve.support.errors import InputError
 from hitsieve.support.stopwatch import Stopwatch
 
 BACKENDS = ("cpu", "cuda", "reference")
 # Once glibc has seen a block this large freed, it keeps smaller ones for the next event. Fresh pages cost a tenth more.
 _KEPT_BYTES = 31 << 20
+_PLAIN = Wanted()
 
 
 class HoughFinder:
-    def __init__(self, model: Model, backend: str = "cpu") -> None:
+    def __init__(self, model: Model, backend: str = "cpu", wanted: Wanted = _PLAIN) -> None:
         if backend not in BACKENDS:
             raise InputError(f"backend is {backend!r}: choose {' or '.join(BACKENDS)}")
-        self.model, self.backend, self._prepared = model, backend, False
+        self.model, self.backend, self.wanted, self._prepared = model, backend, wanted, False
         np.empty(_KEPT_BYTES, np.uint8)
 
     def __reduce__(self) -> tuple:
-        return HoughFinder, (self.model, self.backend)
+        return HoughFinder, (self.model, self.backend, self.wanted)
 
     @property
     def fingerprint(self) -> str:
-        return f"hough-{self.backend}-{self.model.fingerprint}"
+        return f"hough-{self.backend}-{self.wanted}-{self.model.fingerprint}"
 
     @cached_property
     def passes(self) -> Sequence[PassRunner]:
@@ -55,13 +57,13 @@ class HoughFinder:
         return self.model.constants
 
     @cached_property
-    def _table_builder(self) -> TrackTableBuilder:
-        return TrackTableBuilder(self.model)
+    def _table_builder(self) -> FinalFit | TrackModelFit:
+        return table_builder(self.model, self.wanted)
 
     def run(
         self, local: LocalHits, watch: Stopwatch, threads: ThreadPool = SERIAL
-    ) -> Iterator[tuple[np.ndarray, PassResult]]:
-        """Run each pass on the hits that the earlier ones left. Yield its hits' rows in the event, and its result.
+    ) -> Iterator[tuple[Grid, PassResult]]:
+        """Run each pass on the hits that the earlier ones left. Yield those hits, and its result.
 
         If the first shows that the cluster sizes are unlike the sample's, all passes go without them.
         """
@@ -78,7 +80,7 @@ class HoughFinder:
             allowed -= result.counts["effort"]
             if number + 1 < len(self.passes):
                 withdraw(result.candidates, result.accepted, grid.row, local)
-            yield grid.row, result
+            yield grid, result
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
@@ -92,9 +94,9 @@ class HoughFinder:
         with thread_pool(threads) as pool:
             local = to_local(layers, self.model.coordinates, hits, pool)
             counts = check_event(layers, hits, local)
-            for rows, result in self.run(local, watch, pool):
-                parts.append(Chosen(result.candidates, result.accepted, rows))
+            for grid, result in self.run(local, watch, pool):
+                parts.append(Chosen(result.candidates, result.accepted, grid))
                 counts |= {name: counts.get(name, 0) + count for name, count in result.counts.items()}
-            tracks = self._table_builder(hits.event_id, local.hit_id, parts, pool)
-        watch.lap("resolve")
+            tracks = self._table_builder(hits, parts, pool)
+        watch.lap("final fit")
         return Found(tracks, watch.stages, counts)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted
+from hitsieve.compiled.vectors import Vector, along, scaled
 from hitsieve.simulation.description import Field, Solenoid
 from hitsieve.simulation.geometry import Geometry
-from hitsieve.simulation.vectors import Vector, along, scaled
 from hitsieve.support.errors import InputError
 
 _SOLENOID_NODES = (64, 401)  # in r and z

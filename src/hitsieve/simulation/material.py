@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from hitsieve.compiled.jit import jitted
-from hitsieve.simulation.vectors import Vector, along, cross, radius, unit
+from hitsieve.compiled.vectors import Vector, along, cross, radius, unit
 
 TAIL_WIDTH = 3.0  # of a scattering in the tail, over the core's
 LANDAU_WIDTH = 1.67e-3  # GeV: xi for a radiation length of silicon at the speed of light

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
+from hitsieve.compiled.vectors import Vector, cross, dot, radius, scaled
 from hitsieve.data.hits import require_hit_limit
 from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
 from hitsieve.simulation import material
@@ -28,7 +29,6 @@ from hitsieve.simulation.stepping import (
     point_on,
     step,
 )
-from hitsieve.simulation.vectors import Vector, cross, dot, radius, scaled
 
 GONE, DECAYED, INTERACTED = 0, 1, 2
 # `reach` is the path in mm at which a particle decays, and `depth` the nuclear lengths at which it interacts.

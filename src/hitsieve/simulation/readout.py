@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted
+from hitsieve.compiled.vectors import Vector, along, cross, dot, radius
 from hitsieve.simulation.geometry import MARGIN, Geometry, record
-from hitsieve.simulation.vectors import Vector, along, cross, dot, radius
 
 HIT = record("x y z t cluster_u cluster_v", "surface module particle")  # `module` counts within its surface
 FARTHEST_MODULE = 100.0  # mm along the track from the surface; as far as a parabola follows a soft track

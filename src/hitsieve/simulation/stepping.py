@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted
+from hitsieve.compiled.vectors import Vector, along, cross, radius, scaled, unit
 from hitsieve.simulation.field import FieldGrid, field_at
 from hitsieve.simulation.geometry import Geometry
-from hitsieve.simulation.vectors import Vector, along, cross, radius, scaled, unit
 
 LONGEST_STEP = 200.0  # mm
 LARGEST_TURN = 0.1  # radians in a step

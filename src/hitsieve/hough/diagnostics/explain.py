@@ -52,9 +52,9 @@ class LossDiagnosis:
     def _candidates(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pass, its candidates' scores, and their hits as rows of the event or -1."""
         found, local = [], to_local(self.model.layers, self.model.coordinates, self.event.hits)
-        for row_of_hit, (candidates, listed, *_) in self.finder.run(local, Stopwatch()):
+        for grid, (candidates, listed, *_) in self.finder.run(local, Stopwatch()):
             used = np.arange(candidates.hits.shape[1]) < candidates.layer_count[listed, None]
-            rows = row_of_hit[np.where(used, candidates.hits[listed], 0)].astype(np.int64)
+            rows = grid.row[np.where(used, candidates.hits[listed], 0)].astype(np.int64)
             found.append((candidates.score[listed], np.where(used, rows, -1)))
         return found
 

@@ -12,6 +12,7 @@ from hitsieve.data.angles import TWO_PI, wrapped
 from hitsieve.hough import effort
 from hitsieve.hough.effort import BUDGET
 from hitsieve.hough.finding import scoring
+from hitsieve.hough.finding.overlap_hits import on_one_sensor
 from hitsieve.hough.finding.scoring import REJECTED, Progress, freedom_of, hit_odds, pattern_odds
 from hitsieve.hough.finding.workspace import SEARCH, Track, Workspace
 from hitsieve.hough.fitting.kalman import KalmanState, accept, compare, linearise, prepare_gains, refresh_slope
@@ -90,7 +91,9 @@ def _search(constants: PassConstants, grid: Grid, so_far: Progress, slot: int, w
     if count:
         further = _offer(constants, grid, so_far, slot, found[:count], with_hole, work)
         if further.size > size:
-            track.alone[size] = count == 1
+            track.alone[size], hit = count == 1, track.hits[size]
+            for other in found[: count * (count > 1)]:
+                track.contested[0] |= (other != hit and on_one_sensor(track_model, grid, hit, other)) << slot
             return further
     if with_hole > REJECTED and crossed > 0:
         holes, pattern = holes | 1 << slot, with_hole

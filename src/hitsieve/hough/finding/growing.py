@@ -1,19 +1,20 @@
 """From a seed to a candidate: it is followed, and fitted again if it moved far.
 
 A track fires about ten cells, so a convincing candidate claims its hits, and pairs of them are not tried again. Claims
-last for one chunk of the array, which is why threads cannot change the result.
+last for one chunk of the array, which is why threads cannot change the result. In a jet's core the first candidate is
+seldom right, so there it claims nothing, and all of them compete.
 """
 
 import numpy as np
 
-from hitsieve.compiled.instructions import signed
+from hitsieve.compiled.instructions import bit_count, signed
 from hitsieve.compiled.jit import jitted
 from hitsieve.data.angles import wrapped
 from hitsieve.hough.finding.following import follow
 from hitsieve.hough.finding.overlap_hits import add_overlap_hits
 from hitsieve.hough.finding.scoring import REJECTED
 from hitsieve.hough.finding.seeding import Pairing, is_seed
-from hitsieve.hough.finding.workspace import CANDIDATES, RECENT, SEEDS, THIRD, Candidates, Track, Workspace
+from hitsieve.hough.finding.workspace import CANDIDATES, IN_A_CORE, RECENT, SEEDS, THIRD, Candidates, Track, Workspace
 from hitsieve.hough.hits.grid import Grid
 from hitsieve.hough.model.constants import Cuts, PassConstants
 from hitsieve.hough.model.track_model import MAX_SLOTS, TrackModel, sector_at
@@ -71,12 +72,13 @@ def grow(
     for third in range(max(thirds, 1)):
         track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], work.found[THIRD, third]
         track.alone[0] = track.alone[1] = track.alone[2] = False
+        track.contested[0] = 0
         sector, score, size, chi2 = _fit(constants, grid, home, 3 if thirds else 2, best, work)
         if score > REJECTED:
             grew, best, into.score[row], into.chi2[row], into.layer_count[row] = True, score, score, chi2, size
             for parameter in range(count):
                 into.parameters[row, parameter] = track.parameters[parameter]
-                into.errors[row, parameter] = np.sqrt(max(work.state.variance[parameter], 1e-24))
+            into.contested[row] = bit_count(track.contested[0])
             into.hit_count[row] = add_overlap_hits(constants, grid, sector, size, work)
             for index in range(into.hit_count[row]):
                 into.hits[row, index] = track.hits[index]
@@ -89,19 +91,24 @@ def _as_one(hits: tuple) -> int:
 
 
 @jitted
+def _slot(hits: tuple) -> int:
+    return (signed(hits[0]) * 61 + signed(hits[1])) % RECENT
+
+
+@jitted
 def is_spared(hits: tuple, claimed: np.ndarray, followed: np.ndarray) -> bool:
     """Return whether a pair need not be tried, as one of its hits is claimed or both were followed just before."""
-    return claimed[hits[0]] or claimed[hits[1]] or followed[signed(hits[0]) % RECENT] == _as_one(hits)
+    return claimed[hits[0]] or claimed[hits[1]] or followed[_slot(hits)] == _as_one(hits)
 
 
 @jitted
 def note_followed(hits: tuple, followed: np.ndarray) -> None:
-    followed[signed(hits[0]) % RECENT] = _as_one(hits)
+    followed[_slot(hits)] = _as_one(hits)
 
 
 @jitted
 def claim(cuts: Cuts, candidates: Candidates, row: int, claimed: np.ndarray) -> None:
-    if candidates.score[row] > cuts.min_odds + cuts.convincing:
+    if candidates.score[row] > cuts.min_odds + cuts.convincing and candidates.contested[row] < IN_A_CORE:
         for index in range(candidates.hit_count[row]):
             claimed[candidates.hits[row, index]] = True
 

@@ -17,7 +17,7 @@ _UNRESOLVED = 2.0  # the chi2 within which two hits on one sensor can be copies
 
 
 @jitted
-def _on_one_sensor(track_model: TrackModel, grid: Grid, hit: int, other: int) -> bool:
+def on_one_sensor(track_model: TrackModel, grid: Grid, hit: int, other: int) -> bool:
     apart = abs(grid.points[hit, DEPTH] - grid.points[other, DEPTH])
     return grid.layer[hit] == grid.layer[other] and apart < track_model.overlap_gap[grid.layer[hit]]
 
@@ -28,7 +28,7 @@ def _without_repeats(track_model: TrackModel, grid: Grid, size: int, total: int,
     for index in range(size, total):
         hit, repeated = track.hits[index], False
         for own in track.hits[:size]:
-            repeated |= _on_one_sensor(track_model, grid, own, hit)
+            repeated |= on_one_sensor(track_model, grid, own, hit)
         track.hits[kept], kept = hit, kept + (not repeated)
     return kept
 
@@ -71,7 +71,7 @@ def add_overlap_hits(constants: PassConstants, grid: Grid, sector: int, size: in
         for hit in found[:count]:
             chi2 = (residual(grid, hit, U, mean[U], slope[U]) / sigma[U]) ** 2
             chi2 += (residual(grid, hit, V, mean[V], slope[V]) / sigma[V]) ** 2
-            elsewhere = not _on_one_sensor(track_model, grid, first, hit)
+            elsewhere = not on_one_sensor(track_model, grid, first, hit)
             if hit != first and total < room and chi2 < (limit + _GATE if elsewhere else _UNRESOLVED):
                 track.hits[total], total = hit, total + 1
                 doubled |= (not elsewhere) << index

@@ -13,7 +13,8 @@ from hitsieve.hough.model.track_model import MAX_PARAMETERS, TrackModel
 HITS_PER_LAYER = 4  # where the corners of four modules overlap
 PAIRS, SEEDS, CANDIDATES, COUNTS = range(4)  # what a workspace counts
 THIRD, SEARCH, LISTS = range(MAX_MISSES + 2, MAX_MISSES + 5)  # after a list for each voter that can be in a pair
-RECENT = 2048
+RECENT = 4096
+IN_A_CORE = 3  # contested layers, from which a candidate is taken to lie in the core of a jet
 
 
 class Candidates(NamedTuple):
@@ -21,16 +22,17 @@ class Candidates(NamedTuple):
     chi2: np.ndarray
     layer_count: np.ndarray
     hit_count: np.ndarray
+    contested: np.ndarray  # its layers whose window had a second hit on the same sensor
     hits: np.ndarray  # [candidate, hit] in the grid; first one for each layer
     parameters: np.ndarray
-    errors: np.ndarray
 
     @classmethod
     def empty(cls, capacity: int, track_model: TrackModel) -> "Candidates":
         hits = np.empty((capacity, HITS_PER_LAYER * track_model.slot_layer.shape[1]), np.uint32)
-        parameters, errors = np.empty((2, capacity, len(track_model.splits)))
+        parameters = np.empty((capacity, len(track_model.splits)))
         score, chi2 = np.empty((2, capacity))
-        return cls(score, chi2, np.empty(capacity, np.int64), np.empty(capacity, np.int64), hits, parameters, errors)
+        layer_count, hit_count, contested = np.empty((3, capacity), np.int64)
+        return cls(score, chi2, layer_count, hit_count, contested, hits, parameters)
 
 
 class Track(NamedTuple):
@@ -38,6 +40,7 @@ class Track(NamedTuple):
 
     hits: np.ndarray  # one for each layer, in the order taken, and then the overlap hits
     alone: np.ndarray  # [hit]: whether its layer was searched and had no other nearby
+    contested: np.ndarray  # one word, with a bit for each slot whose window had a second hit on the same sensor
     parameters: np.ndarray
     prior: np.ndarray  # the widths of the Gaussian prior about them
     log_hole: np.ndarray  # [slot]
@@ -48,7 +51,7 @@ class Track(NamedTuple):
         slots = track_model.slot_layer.shape[1]
         (parameters, prior), (log_hole, crowding) = aligned((2, MAX_PARAMETERS)), aligned((2, slots))
         hits, alone = aligned(HITS_PER_LAYER * slots, np.uint32), aligned(slots, bool)
-        return cls(hits, alone, parameters, prior, log_hole, crowding)
+        return cls(hits, alone, aligned(1, np.int64), parameters, prior, log_hole, crowding)
 
 
 class Workspace(NamedTuple):
@@ -58,7 +61,7 @@ class Workspace(NamedTuple):
     found: np.ndarray  # [list, hit]
     lengths: np.ndarray  # [list]
     claimed: np.ndarray  # [hit]: by a candidate of this chunk of the array
-    followed: np.ndarray  # [RECENT]: pairs of hits as one number, by their first
+    followed: np.ndarray  # [RECENT]: pairs of hits as one number, by a hash of it
     counts: np.ndarray
     usage: np.ndarray  # see hitsieve.hough.effort
 

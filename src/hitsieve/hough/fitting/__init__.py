@@ -1,1 +1,1 @@
-"""The `kalman` filter, and a fitted track's `uncertainties`."""
+"""The `kalman` filter that follows tracks. For a model with no final fit, `refitting` gives their `uncertainties`."""

@@ -9,6 +9,7 @@ from hitsieve.compiled.simd import flat
 from hitsieve.compiled.structs import by_address
 from hitsieve.compiled.threads import SERIAL, ThreadPool, parallel_for
 from hitsieve.data import Hits
+from hitsieve.data.columns import read_only
 from hitsieve.hough.model.layers import DEPTH, Coordinates, Layers, T, U, V
 
 UNKNOWN, ELSEWHERE, BEYOND = -1, -2, -3  # in place of a layer: why a hit is not used
@@ -27,9 +28,7 @@ class LocalHits(NamedTuple):
         layer = self.layer[rows]
         cluster_sizes = self.cluster_sizes[rows] if len(self.cluster_sizes) else self.cluster_sizes
         counts = np.bincount(layer[layer >= 0], minlength=self.counts.shape[1])[None]
-        return LocalHits(
-            self.points[rows], layer, _read_only(self.hit_id[rows]), cluster_sizes, counts, self.strays[:0]
-        )
+        return LocalHits(self.points[rows], layer, read_only(self.hit_id[rows]), cluster_sizes, counts, self.strays[:0])
 
 
 @jitted
@@ -131,20 +130,13 @@ def _to_local(threads: ThreadPool, layers: Layers, raw: _Raw, local: LocalHits) 
     parallel_for(threads, _block_to_local, len(local.counts), (by_address(layers), by_address(raw), by_address(local)))
 
 
-def _read_only(column: np.ndarray) -> np.ndarray:
-    """Return a view that Numba types alike whether or not the column can be written to."""
-    view = column.view()
-    view.flags.writeable = False
-    return view
-
-
 def to_local(layers: Layers, coordinates: Coordinates, hits: Hits, threads: ThreadPool = SERIAL) -> LocalHits:
-    raw = _Raw(*map(_read_only, (*coordinates.columns(hits), hits.volume_id, hits.layer_id)))
+    raw = _Raw(*map(read_only, (*coordinates.columns(hits), hits.volume_id, hits.layer_id)))
     blocks = min(len(hits) // _LEAST_BLOCK + 1, _BLOCKS)
     local = LocalHits(
         points=np.empty((len(hits), 4), np.float32),
         layer=np.empty(len(hits), np.int16),
-        hit_id=_read_only(hits.hit_id),
+        hit_id=read_only(hits.hit_id),
         cluster_sizes=coordinates.cluster_sizes(hits),
         counts=np.zeros((blocks, len(layers.middle)), np.int64),
         strays=np.empty((blocks, 2), np.int64),

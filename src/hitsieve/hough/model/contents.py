@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hitsieve.data.hits import CLUSTER_COLUMNS
+from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS, NO_SIZES, ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts, PassConstants
@@ -15,6 +16,14 @@ from hitsieve.hough.model.layers import Coordinates, Layers
 from hitsieve.hough.model.track_model import TrackModel
 
 DENSITY_BINS = 32
+
+
+def flattened(fields: Any, prefix: str = "") -> dict[str, Any]:
+    """Return the values in nested named tuples, by their dotted names."""
+    if not hasattr(fields, "_fields"):
+        return {prefix[:-1]: fields}
+    parts = (flattened(value, f"{prefix}{name}.") for name, value in fields._asdict().items())
+    return {name: value for part in parts for name, value in part.items()}
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class ModelContents:
     families: tuple[Family, ...]
     passes: tuple[Pass, ...]
     provenance: dict[str, Any]  # how it was made, and `warnings` about its sample
+    fit: FitModel | None = None  # without it, tracks are fitted with their family's track model
 
     @property
     def uses_clusters(self) -> bool:
@@ -80,6 +90,7 @@ class ModelContents:
         """A hash of all that decides the tracks."""
         digest = hashlib.sha256(repr([self.coordinates, *((f.parameters, f.fixed) for f in self.families)]).encode())
         parts: list[Any] = [self.layers, *((*f.track_model, *f.cluster_sizes) for f in self.families)]
+        parts += [] if self.fit is None else [flattened(self.fit).values()]
         for part in parts + [(p.family, *p.cells, *p.cuts, p.size_limits) for p in self.passes]:
             for value in part:
                 digest.update(np.ascontiguousarray(value).data)

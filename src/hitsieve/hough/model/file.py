@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import Family, ModelContents, Pass
+from hitsieve.hough.model.contents import Family, ModelContents, Pass, flattened
 from hitsieve.hough.model.layers import Coordinates, Layers
 from hitsieve.hough.model.track_model import TrackModel
 from hitsieve.hough.model.validation import validate
@@ -21,7 +22,7 @@ from hitsieve.support.files import written_whole
 from hitsieve.support.kinds import Kind
 from hitsieve.support.outputs import require_replaceable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no `fit`
 MAX_BYTES = 2 << 30  # unpacked; a whole-event model of a collider detector takes a twentieth
 _STORED_AS = {
     "phi_bins": "turns", "projection": "lean", "survival": "reach", "slice_margin": "overlap",
@@ -57,14 +58,17 @@ def save(model: ModelContents, path: Path, overwrite: bool) -> None:
     if model.coordinates.sized:
         groups |= {f"sizes{n}": _stored(family.cluster_sizes) for n, family in enumerate(model.families)}
         groups["size_limits"] = {str(n): each.size_limits for n, each in enumerate(model.passes)}
+    groups |= {} if model.fit is None else {"fit": flattened(model.fit)}
     arrays |= {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
     with written_whole(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
 
 def _group(archive: Any, prefix: str, kind: Any) -> Any:
-    values = (archive[f"{prefix}.{_STORED_AS.get(name, name)}"] for name in kind._fields)
-    return kind(*(np.ascontiguousarray(value) if value.ndim else value.item() for value in values))
+    if not hasattr(kind, "_fields"):
+        return np.ascontiguousarray(value) if (value := archive[prefix]).ndim else value.item()
+    parts = kind.__annotations__.items()
+    return kind(*(_group(archive, f"{prefix}.{_STORED_AS.get(name, name)}", part) for name, part in parts))
 
 
 def _family(archive: Any, prefix: str, header: dict[str, Any]) -> Family:
@@ -77,7 +81,7 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
     if (size := sum(member.file_size for member in archive.zip.infolist())) > MAX_BYTES:
         raise InputError(f"it unpacks to {size >> 20:,} MB, and the limit for a model is {MAX_BYTES >> 20:,} MB")
     header = json.loads(archive["header"].tobytes())
-    if header["version"] != FORMAT_VERSION:
+    if header["version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"its format is version {header['version']}, and this hitsieve reads {FORMAT_VERSION}: upgrade"
         )
@@ -93,7 +97,8 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
             replace(f, cluster_sizes=_group(archive, f"sizes{n}", ClusterSizeModel)) for n, f in enumerate(families)
         )
         passes = tuple(replace(each, size_limits=archive[f"size_limits.{n}"].copy()) for n, each in enumerate(passes))
-    model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"])
+    fit = _group(archive, "fit", FitModel) if "fit.z_ref" in archive else None
+    model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], fit)
     validate(model)
     if model.fingerprint != header["fingerprint"]:
         raise ValueError("its contents do not match their checksum")

@@ -1,17 +1,20 @@
-"""The track parameters that have a meaning to hitsieve, and the columns that follow from them."""
+"""The track parameters that have a meaning to hitsieve."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from hitsieve.data.units import GEV_PER_TESLA_MM
+from hitsieve.fitting.parameters import NAMES
 from hitsieve.support.errors import InputError
 
 ORDER = ("phi", "q_over_pt", "q_over_p", "curvature", "eta", "z0", "d0", "x0", "y0", "tx", "ty", "t0", "delay")
 BENDING = ("q_over_pt", "q_over_p", "curvature")
 TIMING = ("t0", "delay")  # they move only times, and are fitted but not binned
-_STRAIGHT = 1e-9  # 1/GeV
-_OF_EVERY_TRACK = ("event_id", "track_id", "hit_ids", "chi2", "ndf")
+NOMINAL_FIELD = 2.0  # tesla, in which the final fit takes curvatures for momenta if the sample has none
+_OF_EVERY_TRACK = ("event_id", "track_id", "hit_ids", "chi2", "ndf", "covariance", "fit_status")
 _DERIVED = {"q_over_pt": ("pt", "charge"), "q_over_p": ("p", "charge"), "delay": ("mass", "mass_err")}
 
 
@@ -32,21 +35,11 @@ def row_parameter(names: tuple[str, ...], symmetric: bool) -> int:
     return next((names.index(name) for name in (*BENDING, "d0") if symmetric and name in names), 0)
 
 
-def derived_columns(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return `columns` with momentum and charge added, and with `delay`, which is 1/beta - 1, turned into a mass."""
-    columns = dict(columns)
-    name = next((name for name in ("q_over_pt", "q_over_p") if name in columns), None)
-    if name is None:
-        return columns
-    size = np.maximum(abs(columns[name]), _STRAIGHT)
-    columns[name.removeprefix("q_over_")] = 1 / size
-    columns["charge"] = np.where(columns[name] < 0, -1, 1)
-    if "delay" in columns:
-        momentum = np.cosh(columns.get("eta", 0.0)) / size
-        delay, error = columns.pop("delay"), columns.pop("delay_err")
-        least, mass, most = (
-            momentum * np.sqrt((1 + np.maximum(delay + step * error, 0)) ** 2 - 1) for step in (-1, 0, 1)
-        )
-        upper = np.maximum(most, momentum * np.sqrt(2 * error))
-        columns["mass"], columns["mass_err"] = mass, np.hypot((upper - least) / 2, mass * columns[f"{name}_err"] / size)
-    return columns
+def seeds_of(values: Mapping[str, Any], cylindrical: bool, count: int) -> np.ndarray:
+    """Return [track, 5], the final fit's parameters. Any that is not given is 0."""
+    seeds = np.zeros((count, 5))
+    for place, name in enumerate(NAMES[cylindrical]):
+        seeds[:, place] = values.get(name, 0.0)
+    if "curvature" in values:
+        seeds[:, 4] = values["curvature"] / (-GEV_PER_TESLA_MM * NOMINAL_FIELD)
+    return seeds

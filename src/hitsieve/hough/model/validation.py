@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hitsieve.fitting.model import WHOLE_SURFACE
+from hitsieve.fitting.model import validate as validate_fit
 from hitsieve.hough.model.array import (
     MAX_CELLS,
     MAX_MISSES,
@@ -27,22 +29,10 @@ from hitsieve.hough.model.track_model import (
     PRIOR_BINS,
     TrackModel,
 )
+from hitsieve.support.checks import require, require_arrays
 from hitsieve.support.errors import InputError
 
 _MAX_PHI_BINS = 64 * PHI_BIN_STEP
-
-
-def _require(what: str, *conditions: Any) -> None:
-    if not all(map(np.all, conditions)):
-        raise ValueError(f"inconsistent {what}")
-
-
-def _require_arrays(table: Any, layout: dict[str, tuple]) -> None:
-    """`layout` gives (type, *shape) for space-separated field names."""
-    for names, (kind, *shape) in layout.items():
-        for name in names.split():
-            array = getattr(table, name)
-            _require(name, array.dtype == kind and array.shape == tuple(shape) and np.isfinite(array))
 
 
 def _within(values: np.ndarray, low: Any, stop: Any) -> np.ndarray:
@@ -58,10 +48,10 @@ def _check_layers(layers: Layers, dimensions: int) -> None:
         "middle projection": ("f8", count),
         "low high accepted_low accepted_high": ("f8", count, 4),
     }
-    _require_arrays(layers, layout)
-    _require("layers", _within(layers.key_layer, 0, count), keys > 0, count < 2**15, type(layers.cylindrical) is bool)
-    _require("coordinates", type(layers.dimensions) is int, layers.cylindrical < layers.dimensions == dimensions <= 3)
-    _require("extents", layers.low <= layers.high, layers.accepted_low < layers.accepted_high)
+    require_arrays(layers, layout)
+    require("layers", _within(layers.key_layer, 0, count), keys > 0, count < 2**15, type(layers.cylindrical) is bool)
+    require("coordinates", type(layers.dimensions) is int, layers.cylindrical < layers.dimensions == dimensions <= 3)
+    require("extents", layers.low <= layers.high, layers.accepted_low < layers.accepted_high)
 
 
 def _check_track_model(track_model: TrackModel, layers: Layers, parameters: int) -> None:
@@ -84,30 +74,30 @@ def _check_track_model(track_model: TrackModel, layers: Layers, parameters: int)
         "overlap_gap": ("f8", len(layers.middle)),
         "coverage": ("f8", len(layers.middle), COVERAGE_BINS),
     }
-    _require_arrays(track_model, layout)
+    require_arrays(track_model, layout)
     dimensions, tails, powers = track_model.dimensions, track_model.tails, track_model.powers
-    _require("track model", type(dimensions) is int, dimensions == layers.dimensions, parameters <= MAX_PARAMETERS)
-    _require("components", components % PADDING == 0, components >= FIRST_COORDINATE + slots * dimensions)
-    _require("terms", 0 < slopes <= terms, powers <= MAX_POWER, powers[:1] == 0, 3 <= slots <= MAX_SLOTS)
-    _require("tails", type(tails) is float, 1 < tails < np.inf)
+    require("track model", type(dimensions) is int, dimensions == layers.dimensions, parameters <= MAX_PARAMETERS)
+    require("components", components % PADDING == 0, components >= FIRST_COORDINATE + slots * dimensions)
+    require("terms", 0 < slopes <= terms, powers <= MAX_POWER, powers[:1] == 0, 3 <= slots <= MAX_SLOTS)
+    require("tails", type(tails) is float, 1 < tails < np.inf)
     counts, slot_layer = track_model.slot_count, track_model.slot_layer
-    _require("slots", _within(counts, 0, slots + 1), _within(slot_layer, 0, len(layers.middle)))
+    require("slots", _within(counts, 0, slots + 1), _within(slot_layer, 0, len(layers.middle)))
     expected, (sector, slot) = np.full(track_model.layer_slot.shape, -1), np.nonzero(np.arange(slots) < counts[:, None])
     expected[sector, slot_layer[sector, slot]] = slot
-    _require("slots", expected == track_model.layer_slot, np.sum(expected >= 0) == len(slot))
+    require("slots", expected == track_model.layer_slot, np.sum(expected >= 0) == len(slot))
     for covariance, used in zip(track_model.covariance, FIRST_COORDINATE + counts * dimensions, strict=True):
         own = covariance[FIRST_COORDINATE:used, FIRST_COORDINATE:used].astype(np.float64)
-        _require("covariance", own.diagonal() > 0, np.linalg.slogdet(own).sign != 0)
+        require("covariance", own.diagonal() > 0, np.linalg.slogdet(own).sign != 0)
 
 
 def _check_sectors(track_model: TrackModel) -> None:
     splits, edges, sectors = track_model.splits, track_model.edges, len(track_model.low)
-    _require("sectors", splits > 0, splits.prod() == sectors, track_model.scale > 0)
-    _require("edges", np.diff(edges) >= 0, np.ptp(edges, 1) > 0)
+    require("sectors", splits > 0, splits.prod() == sectors, track_model.scale > 0)
+    require("edges", np.diff(edges) >= 0, np.ptp(edges, 1) > 0)
     for axis in np.flatnonzero(splits > 1):
         place = np.unravel_index(np.arange(sectors), splits)[axis]
         low, high = track_model.low[:, axis], track_model.high[:, axis]
-        _require("edges", low == edges[axis, place], high == edges[axis, place + 1], low < high)
+        require("edges", low == edges[axis, place], high == edges[axis, place + 1], low < high)
 
 
 def _check_cells(cells: HoughArray, track_model: TrackModel) -> None:
@@ -125,23 +115,23 @@ def _check_cells(cells: HoughArray, track_model: TrackModel) -> None:
         "shift": ("i2", cells.first_row[-1], MAX_VOTERS),
         "chunks": ("i8", len(cells.chunks)),
     }
-    _require_arrays(cells, layout)
-    _require("phi bins", type(cells.phi_bins) is int, 0 < cells.phi_bins <= _MAX_PHI_BINS)
+    require_arrays(cells, layout)
+    require("phi bins", type(cells.phi_bins) is int, 0 < cells.phi_bins <= _MAX_PHI_BINS)
     if cell_count(cells) > MAX_CELLS:
         raise InputError(f"a pass has {cell_count(cells):,} cells, and the limit is {MAX_CELLS:,}")
-    _require("cells", _within(cells.sector, 0, sectors), _within(cells.layer, 0, layers))
-    _require("voters", track_model.layer_slot[cells.sector[:, None], cells.layer] >= 0, cells.threshold >= 2)
+    require("cells", _within(cells.sector, 0, sectors), _within(cells.layer, 0, layers))
+    require("voters", track_model.layer_slot[cells.sector[:, None], cells.layer] >= 0, cells.threshold >= 2)
     misses, bins = cells.voter_count - cells.threshold, cells.bins[cells.layer]
-    _require("thresholds", _within(cells.voter_count, 3, MAX_VOTERS + 1), _within(misses, 0, MAX_MISSES + 1))
-    _require("bins", _within(cells.bins, 1, 2**15), cells.scale > 0, cells.half_width > 0)
-    _require("limits", _within(cells.low, 0, bins), _within(cells.high, 0, bins))
-    _require("shifts", _within(cells.shift, 0, cells.phi_bins), cells.phi_bins > 1 or len(cells.shift) == count)
-    _require("rows", cells.first_row[0] == 0, np.diff(cells.first_row) > 0)
-    _require("chunks", cells.chunks[0] == 0, cells.chunks[-1] == count > 0, np.diff(cells.chunks) > 0)
+    require("thresholds", _within(cells.voter_count, 3, MAX_VOTERS + 1), _within(misses, 0, MAX_MISSES + 1))
+    require("bins", _within(cells.bins, 1, 2**15), cells.scale > 0, cells.half_width > 0)
+    require("limits", _within(cells.low, 0, bins), _within(cells.high, 0, bins))
+    require("shifts", _within(cells.shift, 0, cells.phi_bins), cells.phi_bins > 1 or len(cells.shift) == count)
+    require("rows", cells.first_row[0] == 0, np.diff(cells.first_row) > 0)
+    require("chunks", cells.chunks[0] == 0, cells.chunks[-1] == count > 0, np.diff(cells.chunks) > 0)
     if cells.phi_bins > 1:
-        _require("phi bins", cells.phi_bins % PHI_BIN_STEP == 0, cells.bins[:, U] == cells.phi_bins)
+        require("phi bins", cells.phi_bins % PHI_BIN_STEP == 0, cells.bins[:, U] == cells.phi_bins)
         spans = cells.high.astype(np.int64) - cells.low + 1
-        _require("limits", spans[..., V] >= V_SPAN, spans[..., T] > 0, cells.high[..., U] < MAX_U_SPAN)
+        require("limits", spans[..., V] >= V_SPAN, spans[..., T] > 0, cells.high[..., U] < MAX_U_SPAN)
 
 
 def _is_number(value: Any) -> bool:
@@ -150,33 +140,37 @@ def _is_number(value: Any) -> bool:
 
 def _check_header(model: ModelContents) -> None:
     made, families = model.provenance, model.families
-    _require("header", len(model.passes) > 0 and type(made["warnings"]) is list and type(made["options"]) is dict)
+    require("header", len(model.passes) > 0 and type(made["warnings"]) is list and type(made["options"]) is dict)
     names = [name for each in families for name in (each.name, *each.parameters, *each.fixed)]
     texts = *model.coordinates.names, *names, *(each.name for each in model.passes), *made["warnings"]
-    _require("names", [type(text) is str for text in texts])
+    require("names", [type(text) is str for text in texts])
     numbers = [value for each in families for value in each.fixed.values()]
-    _require("header", [*map(_is_number, (*numbers, made["hits"], made.get("odds", 0))), made["hits"] > 0])
+    require("header", [*map(_is_number, (*numbers, made["hits"], made.get("odds", 0))), made["hits"] > 0])
     for each in model.passes:
-        _require("passes", type(each.family) is int and 0 <= each.family < len(families))
+        require("passes", type(each.family) is int and 0 <= each.family < len(families))
         same = [type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)]
-        _require("cuts", [*same, *map(_is_number, each.cuts)])
+        require("cuts", [*same, *map(_is_number, each.cuts)])
 
 
 def validate(model: ModelContents) -> None:
     _check_header(model)
-    _require_arrays(model, {"density": ("f8", len(model.layers.middle), DENSITY_BINS)})
+    require_arrays(model, {"density": ("f8", len(model.layers.middle), DENSITY_BINS)})
     _check_layers(model.layers, len(model.coordinates.names))
+    if model.fit is not None:
+        validate_fit(model.fit)
+        whole = model.fit.modules.ids[model.fit.modules.ids[:, 2] == WHOLE_SURFACE, :2]
+        require("surfaces", np.array_equal(whole, model.layers.keys), model.fit.cylindrical == model.layers.cylindrical)
     for family in model.families:
         track_model = family.track_model
         _check_track_model(track_model, model.layers, len(family.parameters))
         _check_sectors(track_model)
         spread = "f4", *track_model.low.shape, family.spread.shape[-1]
         sigma = "f4", *track_model.slot_layer.shape, 2
-        _require_arrays(family, {"spread": spread, "tracks": ("i8", len(track_model.low))})
+        require_arrays(family, {"spread": spread, "tracks": ("i8", len(track_model.low))})
         if model.coordinates.sized:
-            _require_arrays(family.cluster_sizes, {"mean": (*sigma, track_model.slope.shape[1]), "sigma": sigma})
+            require_arrays(family.cluster_sizes, {"mean": (*sigma, track_model.slope.shape[1]), "sigma": sigma})
     for each in model.passes:
         _check_cells(each.cells, model.families[each.family].track_model)
-        _require("size_limits", each.size_limits.ndim == 4 and each.size_limits.dtype == "u1")
+        require("size_limits", each.size_limits.ndim == 4 and each.size_limits.dtype == "u1")
         if len(each.size_limits):
-            _require_arrays(each, {"size_limits": ("u1", len(each.cells.sector), MAX_VOTERS, 2, 2)})
+            require_arrays(each, {"size_limits": ("u1", len(each.cells.sector), MAX_VOTERS, 2, 2)})

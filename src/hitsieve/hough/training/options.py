@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from hitsieve.hough.model.parameters import require_column_names
 from hitsieve.support.errors import InputError
 
+_MOST_IMPACT = 5.0  # mm
+
 
 @dataclass(frozen=True)
 class TrainOptions:
@@ -18,6 +20,7 @@ class TrainOptions:
     coordinates: tuple[str, ...] | None = None  # columns of the hits, likewise
     displaced: bool | None = None  # whether to add passes for tracks born away from the beam line
     clusters: bool | None = None  # whether to learn cluster sizes; by default, only along with those passes
+    impact: float = 1.0  # mm: the d0 up to which tracks are found without those passes. At 0, no radiating ones are
     method: str = "smooth"  # or "extremes": the paper's minimum and maximum in each cell
     hits: int | None = None  # in a typical event; the bins are chosen to make such an event quickest
     cells: int | None = None  # the most that a pass may have
@@ -31,6 +34,10 @@ class TrainOptions:
         for name, value in {"hits": self.hits, "cells": self.cells, "width": self.width}.items():
             if value is not None and not 0 < value < float("inf"):
                 raise InputError(f"{name} is {value}: it must be positive")
+        if not 0 <= self.impact <= _MOST_IMPACT:
+            raise InputError(
+                f"impact is {self.impact}: give 0 to {_MOST_IMPACT:g} mm, and beyond that a displaced sample"
+            )
         for name, (low, high) in self.ranges.items():
             if not low < high:
                 raise InputError(f"the range of {name} is {low} to {high}: give the lower end first")

@@ -18,6 +18,7 @@ from hitsieve.hough.training.array.binning import ArrayConfig, hit_density
 from hitsieve.hough.training.array.extremes import TRACKS_PER_CELL, with_extremes
 from hitsieve.hough.training.array.limits import lay_out
 from hitsieve.hough.training.array.passes import plan_passes
+from hitsieve.hough.training.final_fit import has_trajectories, learn_final_fit
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.sample import kinematics
 from hitsieve.hough.training.sample.geometry import MIN_HITS, Surface, learn_layers, survey
@@ -140,4 +141,7 @@ def train(events: Iterable[Event], options: TrainOptions) -> Model:
     if unplaced := len(merged.hits) - sum(len(surface.rows) for surface in surfaces) if options.layers is None else 0:
         warnings.append(f"{unplaced} hits are in layers with under {MIN_HITS} hits, which are left out")
     provenance = {"tracks": len(sample), "hits": hits, "options": asdict(options), "warnings": warnings}
-    return Model(coordinates, layers, density, tuple(families), passes, provenance)
+    fit = None
+    if has_trajectories(coordinates, known) and not options.coordinates:
+        fit = learn_final_fit(merged, sample, known, timed, weighed="delay" in families[0].parameters)
+    return Model(coordinates, layers, density, tuple(families), passes, provenance, fit)

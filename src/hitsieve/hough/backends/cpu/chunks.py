@@ -83,7 +83,7 @@ def _rows(candidates: Candidates, first: int, stop: int) -> Candidates:
     rows = slice(first, stop)
     return Candidates(
         candidates.score[rows], candidates.chi2[rows], candidates.layer_count[rows], candidates.hit_count[rows],
-        candidates.hits[rows], candidates.parameters[rows], candidates.errors[rows],
+        candidates.contested[rows], candidates.hits[rows], candidates.parameters[rows],
     )  # fmt: skip
 
 

@@ -27,6 +27,7 @@ _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times 
 _LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
 _SIZE_GATE = 3.0
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
+_TOLERANT = Cuts(seed_gate=7.0, gate=7.0, give_up=10.0)  # long tracks can afford it, and electrons need it
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, slice_margin=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
@@ -68,10 +69,10 @@ def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[P
     config = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, covering=_COVERING, loss=_LOSS)
     stopping = np.where(track_model.survival > 0, np.exp(track_model.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
-        return [Plan(family.name, 0, sectors, config, Cuts())]
+        return [Plan(family.name, 0, sectors, config, _TOLERANT)]
     inner = replace(base, hits=hits, depth=5, survival=0.01, misses=base.misses or 0, tightness=_FIRM)
     return [
-        Plan(family.name, 0, sectors, replace(config, survival=0.8), Cuts()),
+        Plan(family.name, 0, sectors, replace(config, survival=0.8), _TOLERANT),
         Plan(f"{family.name}, layers 1 to 5", 0, sectors, inner, Cuts(min_layers=4)),
     ]
 

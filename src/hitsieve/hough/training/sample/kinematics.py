@@ -5,7 +5,7 @@ d0 * (-sin phi, cos phi). Cartesian ones are taken at the sample's median vertex
 time is linear in, as it is not in the mass.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,11 @@ class Kinematics:
     prompt: np.ndarray
     origin: np.ndarray  # [track, (x, y, z)]: a point from which its hits recede
     mass: float | None = None  # GeV, if all have the same
+    masses: np.ndarray | None = None
+    q_over_p: np.ndarray | None = None  # from the truth, also where tracks do not bend
+    bending: float = 0.0  # a track's curvature over its q/pT or q/p
+    z_ref: float = 0.0  # of Cartesian parameters
+    named: bool = False  # whether the parameters are the user's own
 
 
 def has_vertices(merged: MergedEvents) -> bool:
@@ -81,6 +86,7 @@ def from_truth(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinemati
     first, middle, _ = three_hits(merged, np.asarray(distance))
     seen = np.bincount(owner[owner >= 0], minlength=merged.track_count) >= 3
     dx, dy, dz = np.where(seen, (_positions(merged, middle) - vertex).T, np.nan)
+    z_ref = 0.0 if cylindrical else float(np.median(vertex[seen, 2]))
     if cylindrical:
         phi, q_over_pt = np.arctan2(py, px), charge / pt
         bending = _explains(q_over_pt, curvature_through(phi, dx, dy))
@@ -88,23 +94,24 @@ def from_truth(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinemati
         values |= {"q_over_pt": q_over_pt} if bending else {}
         prompt = np.hypot(*(vertex[:, :2] - np.median(vertex[seen, :2], 0)).T) < BEAM_RADIUS
     else:
-        tx, ty, q_over_p, ahead = px / pz, py / pz, charge / momentum, vertex[:, 2] - np.median(vertex[seen, 2])
+        tx, ty, q_over_p, ahead = px / pz, py / pz, charge / momentum, vertex[:, 2] - z_ref
         bending = _explains(q_over_p, (dx - tx * dz) / dz**2) or _explains(q_over_p, (dy - ty * dz) / dz**2)
         values = {"x0": vertex[:, 0] - tx * ahead, "y0": vertex[:, 1] - ty * ahead, "tx": tx, "ty": ty}
         values |= {"q_over_p": q_over_p} if bending else {}
         path, prompt = ahead * momentum / pz, np.ones(merged.track_count, bool)
-    if not timed:
-        return Kinematics(values, prompt, vertex)
     masses = _masses(truth)
+    known = Kinematics(values, prompt, vertex, None, masses, charge / momentum, bending, z_ref)
+    if not timed:
+        return known
     delay = 0.0 if masses is None else np.hypot(1, masses / momentum) - 1
     born = truth["vt"] if "vt" in truth else _first_time(merged, first, vertex, delay)
     values["t0"] = born - path * (1 + delay) / LIGHT_SPEED
     if masses is None:
-        return Kinematics(values, prompt, vertex)
+        return known
     lightest, heaviest = np.nanquantile(masses[seen], [0.002, 0.998])
     if lightest == heaviest and bending:  # its speed then follows from its momentum
-        return Kinematics(values, prompt, vertex, float(lightest))
-    return Kinematics(values | {"delay": np.asarray(delay)}, prompt, vertex)
+        return replace(known, mass=float(lightest))
+    return replace(known, values=values | {"delay": np.asarray(delay)})
 
 
 def from_hits(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinematics:
@@ -143,14 +150,15 @@ def from_hits(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinematic
     if timed:
         early, late = (_first_time(merged, rows[end], origin, 0.0) for end in (0, 2))
         values["t0"] = early + np.random.default_rng(1).normal(0, np.nanmedian(abs(late - early)), len(early))
-    return Kinematics(values, prompt, origin)
+    return Kinematics(values, prompt, origin, z_ref=0.0 if cylindrical else float(merged.hits.z.min()))
 
 
 def from_columns(merged: MergedEvents, names: tuple[str, ...]) -> Kinematics:
     if missing := [name for name in names if name not in merged.truth]:
         raise InputError(f"the particles have no column '{missing[0]}': they have {', '.join(merged.truth) or 'none'}")
     count = merged.track_count
-    return Kinematics({name: merged.truth[name] for name in names}, np.ones(count, bool), np.zeros((count, 3)))
+    values = {name: merged.truth[name] for name in names}
+    return Kinematics(values, np.ones(count, bool), np.zeros((count, 3)), named=True)
 
 
 def kinematics_of(merged: MergedEvents, named: tuple[str, ...], cylindrical: bool, timed: bool) -> Kinematics:

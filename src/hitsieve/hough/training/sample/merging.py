@@ -81,7 +81,8 @@ def merge_events(events: Iterable[Event], options: TrainOptions | None = None) -
             raise InputError(f"the sample has over {MAX_HITS:,} hits, which is the limit: train on fewer files")
         if len(hits):
             own = {"x": hits.x, "y": hits.y, "z": hits.z, "layer_id": hits.layer_id, "volume_id": hits.volume_id}
-            columns.add(hits.extras | own | ({} if hits.t is None else {"t": hits.t}), _name(event))
+            own |= {name: column for name in ("t", "module_id") if (column := getattr(hits, name)) is not None}
+            columns.add(hits.extras | own, _name(event))
             tracks.append(np.where(track < 0, -1, track + track_count))
             if size:
                 truths.add(truth, _name(event))
@@ -90,5 +91,6 @@ def merge_events(events: Iterable[Event], options: TrainOptions | None = None) -
         raise InputError("the sample has no labelled tracks: check that its particle_id is not all 0")
     joined = columns.joined()
     x, y, z, layer_id, volume_id = (joined.pop(name) for name in ("x", "y", "z", "layer_id", "volume_id"))
-    hits = Hits(x, y, z, layer_id, volume_id=volume_id, t=joined.pop("t", None), extras=joined)
+    t, module_id = joined.pop("t", None), joined.pop("module_id", None)
+    hits = Hits(x, y, z, layer_id, volume_id=volume_id, module_id=module_id, t=t, extras=joined)
     return MergedEvents(hits, np.concatenate(tracks), track_count, truths.joined(), len(tracks))

@@ -22,13 +22,15 @@ class Sample:
     second: np.ndarray  # its next hit there, or -1
     values: dict[str, np.ndarray]  # [track], by parameter
     prompt: np.ndarray
+    track: np.ndarray  # its number in the merged events
 
     def __len__(self) -> int:
         return len(self.first)
 
     def take(self, rows: np.ndarray) -> "Sample":
         values = {name: column[rows] for name, column in self.values.items()}
-        return replace(self, first=self.first[rows], second=self.second[rows], values=values, prompt=self.prompt[rows])
+        own = {name: getattr(self, name)[rows] for name in ("first", "second", "prompt", "track")}
+        return replace(self, values=values, **own)
 
 
 def _outward(
@@ -65,7 +67,8 @@ def tabulate(merged: MergedEvents, layers: Layers, local: LocalHits, kinematics:
     again = ~new & np.roll(new, 1)
     second.flat[place[again]] = rows[again]
     known = np.isfinite(list(kinematics.values.values())).all(0)
-    sample = Sample(layers, points, local.cluster_sizes, first, second, kinematics.values, kinematics.prompt)
+    numbers = np.arange(merged.track_count)
+    sample = Sample(layers, points, local.cluster_sizes, first, second, kinematics.values, kinematics.prompt, numbers)
     return sample.take(np.flatnonzero(known & ((first >= 0).sum(1) >= 3)))
 
 

@@ -9,6 +9,7 @@ from hitsieve.hough.model.track_model import TrackModel, sector_of
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.sample.table import Sample
 from hitsieve.hough.training.track_model.sectors import MIN_TRACKS, learn_track_model, trained_range
+from hitsieve.hough.training.track_model.widening import widened
 from hitsieve.support.errors import InputError
 
 _MIN_DISPLACED = 0.03  # of the sample, for passes of their own
@@ -95,6 +96,8 @@ def learn_families(sample: Sample, symmetric: bool, mass: float | None, options:
     if wants_displaced(sample, options):
         others = sample.take(np.flatnonzero(~sample.prompt))
         families.append(_family(others, "displaced", symmetric, mass, options, families[0]))
+    elif options.impact and options.method == "smooth":
+        families = [widened(sample.layers, families[0], options.impact)]
     return families
 
 

@@ -33,6 +33,7 @@ _MIN_SLOT_TRACKS = 16
 _MARGIN = 0.2  # of a sector's width: the tracks beyond each side that it also learns from
 _ETA_WIDTH = 0.2  # over which a cubic follows a layer to within its resolution
 _UNCOVERED = 1e-4  # the fraction of tracks at each end of a parameter that the range leaves out
+_STIFF = 0.06  # of the range of curvature
 _MAX_TAILS = 12.0  # events have longer tails than any sample
 
 
@@ -66,6 +67,13 @@ def _wanted_splits(name: str, low: float, high: float, sample: Sample, symmetric
     return {"eta": (high - low) / _ETA_WIDTH, "phi": 8, "d0": 6}[name]
 
 
+def _with_a_stiff_sector(places: np.ndarray) -> np.ndarray:
+    """Give the straightest tracks a narrow sector. They hardly scatter, which alone tells them apart in a jet's core."""
+    low, high, side = places[0], places[-1], len(places) // 2
+    steps = (np.arange(side) / (side - 1)) ** max(1.0, 0.75 + 0.05 * side)
+    return np.r_[(low * (_STIFF + (1 - _STIFF) * steps))[::-1], high * (_STIFF + (1 - _STIFF) * steps)]
+
+
 def _edges(
     sample: Sample, names: list[str], ranges: Mapping[str, tuple[float, float]], symmetric: bool
 ) -> list[np.ndarray]:
@@ -88,6 +96,8 @@ def _edges(
         ):  # stiff tracks scatter least, and lose most by sharing a covariance
             most = max(-low, high)
             places[1:-1] *= (abs(places[1:-1]) / most) ** (0.15 * np.log2(count / 4))
+        if name in BENDING and symmetric and "d0" not in names and count >= 5 and low < 0 < high:
+            places = _with_a_stiff_sector(places)
         edges.append(np.sort(places))
     return edges
 

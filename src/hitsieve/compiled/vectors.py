@@ -2,9 +2,21 @@
 
 import math
 
+import numpy as np
+
 from hitsieve.compiled.jit import jitted
 
 Vector = tuple[float, float, float]
+
+
+@jitted
+def vector_of(row: np.ndarray) -> Vector:
+    return row[0], row[1], row[2]
+
+
+@jitted
+def put_vector(row: np.ndarray, vector: Vector) -> None:
+    row[0], row[1], row[2] = vector
 
 
 @jitted
