@@ -123,6 +123,32 @@ def _has_moved(count: int, state: KalmanState, track: Track) -> bool:
     return moved
 
 
+@jitted
+def _is_hopeless(so_far: Progress) -> bool:
+    return so_far.odds + so_far.pattern < so_far.floor
+
+
+@jitted
+def _take_known(constants: PassConstants, grid: Grid, so_far: Progress, index: int, work: Workspace) -> tuple:
+    """Offer a hit that the track already has. Also return a bit for its slot."""
+    track, size = work.track, so_far.size
+    slot = signed(constants.track_model.layer_slot[so_far.sector, grid.layer[track.hits[index]]])
+    if slot < 0:
+        return so_far, 0
+    further = _offer(constants, grid, so_far, slot, track.hits[index : index + 1], REJECTED, work)
+    track.alone[size] = track.alone[index]
+    return further, 1 << slot
+
+
+@jitted
+def _search_next(constants: PassConstants, grid: Grid, so_far: Progress, remaining: int, work: Workspace) -> tuple:
+    """Search the emptiest of the `remaining` slots. Also return those that are still worth a search."""
+    slot, chance = _next_slot(constants.track_model, remaining, work)
+    if so_far.size > 2 and chance > (_CROWDED if so_far.size >= constants.cuts.min_layers else 10 * _CROWDED) ** 2:
+        return so_far, 0
+    return _search(constants, grid, so_far, slot, work), remaining & ~(1 << slot)
+
+
 @jitted(inline=False)
 def follow(
     constants: PassConstants, grid: Grid, sector: int, known: int, enough: int, work: Workspace
@@ -134,21 +160,14 @@ def follow(
     track_model, track, count = constants.track_model, work.track, len(constants.track_model.splits)
     so_far, remaining = _start(track_model, grid, sector, work), (1 << track_model.slot_count[sector]) - 1
     for index in range(known):
-        slot, size = signed(track_model.layer_slot[sector, grid.layer[track.hits[index]]]), so_far.size
-        if slot >= 0:
-            so_far = _offer(constants, grid, so_far, slot, track.hits[index : index + 1], REJECTED, work)
-            track.alone[size], remaining = track.alone[index], remaining & ~(1 << slot)
-            if index == known - 1 and so_far.odds + so_far.pattern < so_far.floor:
-                return REJECTED, 0, 0.0
-    while remaining and not (so_far.size == enough and _has_moved(count, work.state, track)):
-        if so_far.size < 2:
-            return REJECTED, 0, 0.0
-        slot, chance = _next_slot(track_model, remaining, work)
-        if so_far.size > 2 and chance > (_CROWDED if so_far.size >= constants.cuts.min_layers else 10 * _CROWDED) ** 2:
+        so_far, bit = _take_known(constants, grid, so_far, index, work)
+        remaining &= ~bit
+    while remaining and so_far.size >= 2 and not _is_hopeless(so_far):
+        if so_far.size == enough and _has_moved(count, work.state, track):
             break
-        so_far, remaining = _search(constants, grid, so_far, slot, work), remaining & ~(1 << slot)
-        if so_far.odds + so_far.pattern < so_far.floor:
-            return REJECTED, 0, 0.0
+        so_far, remaining = _search_next(constants, grid, so_far, remaining, work)
+    if so_far.size < 2 or _is_hopeless(so_far):
+        return REJECTED, 0, 0.0
     for parameter in range(count):
         track.parameters[parameter] = work.state.mean[parameter]
     if grid.periodic:
