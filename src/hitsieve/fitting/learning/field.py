@@ -23,6 +23,7 @@ from hitsieve.fitting.track import FAILED, Workspace
 _INTERVALS, _DEGREE = 24, 8  # of a solenoid's map along z
 _MOST_GAPS = 24  # between planes, that each get a field of their own
 _PRIOR = 1.0  # tesla for each coefficient, and GeV for the energy loss
+_MOST_LOSS = 0.2  # GeV in a radiation length; beryllium takes 0.1
 _UNEVEN = 0.03  # the chi2 that a map must gain for each track, besides three for each coefficient
 _WILD = 4.0  # times the median chi2 of a hit, beyond which a track is not used
 _ROWS_AT_ONCE = 20_000
@@ -145,15 +146,15 @@ def _solved(hessian: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, float]
     return step, float(step @ hessian[:-1, -1])
 
 
-def improve_field(model: FitModel, sample: Measured, basis: Basis) -> FitModel:
-    """Take one step. A uniform field gets a map only if the tracks clearly ask for one."""
+def improve_field(model: FitModel, sample: Measured, basis: Basis, loss: bool) -> FitModel:
+    """Take one step, also in the energy `loss` if asked. A uniform field gets a map only if the tracks clearly ask for one."""
     (hessian, tracks), field, count = _hessian(model, sample, basis), model.field, len(basis.uniform)
-    plain, gained = _solved(hessian, np.r_[: basis.plain, count])
-    step, more = _solved(hessian, np.arange(count + 1))
+    plain, gained = _solved(hessian, np.r_[: basis.plain, count : count + loss])
+    step, more = _solved(hessian, np.arange(count + loss))
     if len(field.edges) or more - gained > 3 * count + _UNEVEN * tracks:
         added = np.tensordot(step[:count], basis.profiles, 1)
         field = field._replace(edges=basis.edges, profiles=field.profiles + added if len(field.edges) else added)
     else:
         step = plain
-    particle = model.particle._replace(energy_loss=max(model.particle.energy_loss + float(step[count]), 0.0))
+    particle = model.particle._replace(energy_loss=float(np.clip(model.particle.energy_loss + step[count], 0, _MOST_LOSS)))
     return model._replace(field=field._replace(uniform=field.uniform + step[:count] @ basis.uniform), particle=particle)

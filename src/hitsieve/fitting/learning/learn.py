@@ -16,6 +16,7 @@ from hitsieve.support.progress import progress
 
 _FEW, _SOME, _MANY, _FOR_MODULES = 500, 2_500, 12_000, 3_000_000  # hits for each surface in a step, and in all
 _MOST_SURFACES = 60  # for which hits are taken; a detector with more has more on each track
+_SETTLED = 4  # steps, after which field and material are near enough to learn the details
 _FIRST_SIGMA, _FIRST_THICKNESS = 0.2, 0.003  # mm, and radiation lengths
 _UNKNOWN_SPREAD = 0.5  # of log(p), at a collider whose sample has no momenta
 _CORES = (0.5, 0.8, 1.4)  # factors on the first kinks that are tried
@@ -116,19 +117,16 @@ def learn_fit(sample: FitSample, setting: Setting) -> FitModel:
     few, some, many = (sample.thinned(hits * surfaces) for hits in (_FEW, _SOME, _MANY))
     prompt = sample.take(np.flatnonzero(sample.prompt)) if sample.prompt.mean() > 0.1 else sample
     basis = _basis(model, some) if sample.true and setting.bends else None
-    sets = {"few": measured(model, few), "some": measured(model, some), "many": measured(model, many)}
-    sets |= {
-        "rough": measured(model, prompt.thinned(_FEW * surfaces)),
-        "fine": measured(model, prompt.thinned(_SOME * surfaces)),
-    }
-    steps = ["plain", "few", "few", "rough", "few", "few", "rough", *["few"] * 4, "fine", *["some"] * 5, *["many"] * 3]
-    for step in progress(steps, "Learning the fit"):
-        if step in ("few", "some", "many"):
-            model = improve_noise(model, sets[step], by_eta=step != "few")
-        elif basis is not None:
-            model = improve_field(
-                model, sets[step.replace("plain", "rough")], basis.only_plain() if step == "plain" else basis
-            )
+    rough, fine = (measured(model, prompt.thinned(hits * surfaces)) for hits in (_FEW, _SOME))
+    steps = [(measured(model, few), count, rough) for count in (1, 2, 2, 3)] + [(measured(model, some), 2, fine)]
+    steps += [(measured(model, some), 3, None), (measured(model, many), 3, None)]
+    if basis is not None:
+        model = improve_field(model, rough, basis.only_plain(), loss=False)
+    for number, (tracks, count, for_field) in enumerate(progress(steps, "Learning the fit")):
+        for _ in range(count):
+            model = improve_noise(model, tracks, by_eta=number >= _SETTLED)
+        if basis is not None and for_field is not None:
+            model = improve_field(model, for_field, basis, loss=number >= _SETTLED - 1)
     known = np.bincount(model.modules.surface) > 1
     if known.any():  # events may come without their modules
         model.noise.variance[known, :, 1] = 2 * model.noise.variance[known, :, 0]
