@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hitsieve import Event, Hits
@@ -18,6 +19,22 @@ HERE = Path(__file__).parent
 def finder(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(HERE)
     return import_module("toy_finder").ToyFinder(tmp_path / "calls.log")
+
+
+@pytest.fixture
+def block_finder(finder, tmp_path, monkeypatch):
+    monkeypatch.setattr("hitsieve.io.plain._BLOCK_EVENTS", 16)
+    return import_module("toy_finder").ToyBlockFinder(tmp_path / "blocks.log")
+
+
+@pytest.fixture
+def small_events():
+    """A table of a hundred events of 1 to 20 hits, with falling event ids and large hit ids that repeat among them."""
+    random = np.random.default_rng(3)
+    sizes = random.integers(1, 21, 100)
+    hit_id = 2**62 - np.concatenate([random.permutation(size) for size in sizes])
+    table = {"event_id": np.repeat(500 - 5 * np.arange(100), sizes), "hit_id": hit_id, "layer_id": hit_id % 3}
+    return pd.DataFrame(table | dict(zip("xyzt", random.normal(size=(4, len(hit_id))), strict=True)))
 
 
 @pytest.fixture

@@ -83,6 +83,12 @@ def test_a_cluster_gives_a_local_runs_output_whatever_is_lost(cluster, finder, e
     assert not our_plugins(client)
 
 
+def test_blocks_go_to_workers_whole(cluster, finder, block_finder, small_events):
+    found = run_finder(block_finder, small_events, scheduler=cluster[0])
+    assert found.to_arrow() == run_finder(finder, small_events).to_arrow()
+    assert (len(block_finder.notes("block")), block_finder.notes("event")) == (7, [])
+
+
 def test_fit_workers_do_the_events_of_unfit_ones(cluster, start_worker, finder, events, tmp_path, capsys, wait_for):
     address, (fit, without_gpu), client = cluster
     expected = run_finder(finder, events).to_arrow()

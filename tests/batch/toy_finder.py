@@ -13,7 +13,7 @@ import numpy as np
 
 from hitsieve import InputError, Tracks
 from hitsieve.api.run import run_finder
-from hitsieve.data import Found
+from hitsieve.data import Found, FoundInBlock
 from hitsieve.support.errors import UnfitMachineError
 
 
@@ -58,6 +58,23 @@ class ToyFinder:
     def notes(self, kind):
         lines = self.log.read_text().splitlines() if self.log.exists() else []
         return [tuple(map(int, line.split()[1:])) for line in lines if line.startswith(kind)]
+
+
+class ToyBlockFinder(ToyFinder):
+    """Notes each block by its first event and its length, and declines one with layer 98."""
+
+    def find_block(self, block):
+        self._note("block", block.event_ids[0], len(block))
+        if (block.hits.layer_id == 98).any():
+            return None
+        if (block.hits.layer_id == 99).any():
+            raise InputError("one is from another detector")
+        sizes = np.diff(block.offsets)
+        place, counts = np.arange(len(block.hits)) - block.offsets[block.event_of_hit], sizes // 3
+        rows, first = place < 3 * counts[block.event_of_hit], place < counts[block.event_of_hit]
+        columns = {"chi2": block.hits.x[first], "ndf": np.full(counts.sum(), 3)}
+        tracks = Tracks.of_event(0, 3 * np.arange(counts.sum() + 1), block.hits.hit_id[rows], columns)
+        return FoundInBlock(tracks, counts, {"vote": 0.5}, {"ignored": sizes % 3})
 
 
 if __name__ == "__main__":

@@ -201,7 +201,7 @@ def test_other_objects_are_refused(source):
 @pytest.mark.parametrize("layout", ["flat.parquet", "flat.csv", "flat.root"])
 def test_too_many_hits_are_refused(tmp_path, table, monkeypatch, layout):
     monkeypatch.setattr("hitsieve.data.hits.MAX_HITS", 10)
-    monkeypatch.setattr("hitsieve.io.plain.Hits", None)  # before any is converted
+    monkeypatch.setattr("hitsieve.io.assembly.Hits", None)  # before any is converted
     save(table, tmp_path / layout, layout)
     with pytest.raises(InputError, match="12 hits, and the limit is 10"):
         list(read(tmp_path / layout))

@@ -1,7 +1,8 @@
 """The finished events of a run, kept beside its output until that is whole.
 
 The file is a sequence of records: size, CRC-32, a line of JSON, raw arrays. The first says what is being run and each
-further one is an event. Nothing waits for the disk: a record that a crash tore fails its checksum and is redone.
+further one is an event or a block of events. Nothing waits for the disk: a record that a crash tore fails its checksum
+and is redone.
 """
 
 import glob
@@ -33,20 +34,20 @@ class Journal:
         """Take up an earlier run's events, if it had the same `identity`."""
         self.path, self._file = path, file
         header = {"format": _VERSION, **identity}
-        earlier, self.events, end = header, -1, 0
-        for record in self._records(verify=True):
-            earlier = _head(record)[0] if self.events < 0 else earlier
-            self.events, end = self.events + 1, file.tell()
+        records = self._records(verify=True)
+        first = next(records, None)
+        earlier, self.events, end = header if first is None else _head(first)[0], 0, 0
+        for record in records:
+            self.events, end = self.events + _head(record)[0].get("events", 1), file.tell()
         changed = [name for name in header if header[name] != earlier.get(name)]
-        if changed and self.events > 0:
+        if changed and self.events:
             raise InputError(
                 f"an unfinished run with this output differs in its {' and '.join(changed)}: repeat that run to resume "
                 f"it, choose another output, or delete {path} to start again"
             )
-        file.truncate(end if self.events > 0 else 0)
-        if self.events <= 0:
+        file.truncate(end)
+        if not self.events:
             self._write(header, [])
-            self.events = 0
 
     def _records(self, verify: bool) -> Iterator[bytes]:
         remaining = self._file.seek(0, os.SEEK_END)
@@ -74,8 +75,8 @@ class Journal:
             arrays = [tracks.event_id, tracks.track_id, tracks.offsets, tracks.hit_ids, *tracks.columns.values()]
             arrays += tracks.hit_columns.values()
         layout = [(array.dtype.str, array.shape) for array in arrays]
-        self._write({"stats": outcome.stats, **names, "layout": layout}, arrays)
-        self.events += 1
+        self._write({"events": len(outcome), "stats": outcome.stats, **names, "layout": layout}, arrays)
+        self.events += len(outcome)
 
     def keeping(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         for outcome in outcomes:

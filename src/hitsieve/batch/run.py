@@ -13,11 +13,10 @@ from hitsieve.batch.journal import journal_for
 from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.batch.outcome import EventJob, Outcome
 from hitsieve.data import Finder, Tracks
-from hitsieve.io.source import Pending, Source
+from hitsieve.io.source import Pending, PendingBlock, Source, with_progress
 from hitsieve.io.track_writer import is_submission, write_parts, write_residuals
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
-from hitsieve.support.progress import progress
 
 _NAMED_IF_ALL_BAD = 5  # when every event is bad, they usually share one cause
 
@@ -37,9 +36,9 @@ class Summary:
             if "error" in outcome.stats:
                 self.errors.append(outcome.stats["error"])
             else:
-                self.events += 1
-                self.hits += outcome.stats["hits"]
-                self.tracks += outcome.stats["tracks"]
+                self.events += len(outcome)
+                self.hits += outcome.total("hits")
+                self.tracks += outcome.total("tracks")
             yield outcome
 
     def __str__(self) -> str:
@@ -70,7 +69,7 @@ def find_in_memory(
     with closing(_outcomes(finder, sources, 0, threads, scheduler, as_submission=False)) as running:
         outcomes = list(summary.counted(running))
     _require_a_good_event(summary)
-    write_stats((outcome.stats for outcome in outcomes), stats)
+    write_stats(_entries(outcomes), stats)
     if residuals is not None:
         write_residuals(_tracks(outcomes), residuals)
     tracks = Tracks.concatenate(list(_tracks(outcomes)))
@@ -105,7 +104,7 @@ def find_to_file(
             if (first := next(parts, None)) is not None:
                 write_parts(chain([first], parts), output)
         if summary.events:
-            write_stats((outcome.stats for outcome in journal), stats)
+            write_stats(_entries(journal), stats)
             if residuals is not None:
                 write_residuals(_tracks(journal), residuals)
     _require_a_good_event(summary)
@@ -126,16 +125,21 @@ def _outcomes(
     remaining, threads = sum(len(source.event_ids) for source in sources) - done, thread_count(threads)
     alone = remaining == 1 and scheduler is None
     job = EventJob(finder, threads if alone else 1, as_submission)
-    results = ordered_map(job, _after(sources, done), threads=1 if alone else threads, scheduler=scheduler)
-    with closing(results):
-        yield from results if alone else progress(results, "Finding tracks", remaining)
+    pending = _after(sources, done, job.takes_blocks)
+    with closing(ordered_map(job, pending, threads=1 if alone else threads, scheduler=scheduler)) as results:
+        outcomes = chain.from_iterable(results)
+        yield from outcomes if alone else with_progress(outcomes, len, "Finding tracks", remaining)
 
 
-def _after(sources: Sequence[Source], done: int) -> Iterator[Pending]:
+def _after(sources: Sequence[Source], done: int, in_blocks: bool) -> Iterator[Pending | PendingBlock]:
     for source in sources:
         if done < len(source.event_ids):
-            yield from islice(source, done, None)
+            yield from source.in_blocks(done) if in_blocks else islice(source, done, None)
         done = max(done - len(source.event_ids), 0)
+
+
+def _entries(outcomes: Iterable[Outcome]) -> Iterator[dict[str, Any]]:
+    return (entry for outcome in outcomes for entry in outcome.entries())
 
 
 def _tracks(outcomes: Iterable[Outcome]) -> Iterator[Tracks]:

@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from hitsieve.data.block import places_in_groups
 from hitsieve.data.columns import Ids
 from hitsieve.data.hits import MAX_HITS, require_hit_limit
 from hitsieve.io.columns import Selection
 from hitsieve.io.rows import Rows
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import reading
+
+_AHEAD = 4  # times its length, within which a run's events are looked for in a companion table
 
 
 class Grouping:
@@ -23,7 +26,7 @@ class Grouping:
         self.selection, self.origin = selection.without("event_id"), selection.table.origin
         self.numbered = "event_id" in selection.theirs
         self._order: Ids | None = None
-        self._sizes: list[int] = []
+        self.sizes: list[int] = []  # each event's rows, if there are several events
         self.event_ids = [default_id]
         with reading(self.origin):
             if selection.jagged:
@@ -48,7 +51,7 @@ class Grouping:
             raise InputError("'event_id' holds lists: where the other columns do, it needs one number a row")
         else:
             self.event_ids = selection.only("event_id").read().ids("event_id").tolist()
-        self._sizes = [1] * len(self.event_ids)
+        self.sizes = [1] * len(self.event_ids)
 
     def _find_runs(self, selection: Selection) -> None:
         sizes: dict[int, int] = {}
@@ -71,7 +74,7 @@ class Grouping:
             self._order = np.argsort(selection.read().ids("event_id"), kind="stable")
             sizes = dict(sorted(sizes.items()))
         if sizes:
-            self.event_ids, self._sizes = list(sizes), list(sizes.values())
+            self.event_ids, self.sizes = list(sizes), list(sizes.values())
 
     def whole(self) -> Rows:
         """Return the rows of a table that is one event."""
@@ -80,31 +83,48 @@ class Grouping:
     def unpacked(self, rows: Rows) -> Rows:
         return rows.flattened() if self.selection.jagged else rows
 
+    def batches(self) -> Iterator[Rows]:
+        """Yield all rows, event by event."""
+        yield from self.selection.batches() if self._order is None else [self.selection.read().take(self._order)]
+
     def __iter__(self) -> Iterator[Rows]:
         """Yield each event's rows, still to be `unpacked`."""
-        if self.is_one_event:
-            yield self.selection.read()
-            return
-        batches = self.selection.batches() if self._order is None else iter([self.selection.read().take(self._order)])
-        batch, start = None, 0
-        for size in self._sizes:
-            parts = []
-            while size:
-                if batch is None or start == len(batch):
-                    batch, start = next(batches, None), 0
-                    if batch is None:
-                        raise InputError("it became shorter while it was read: run again when it is complete")
-                parts.append(batch.slice(start, start + size))
-                start, size = start + len(parts[-1]), size - len(parts[-1])
-            yield Rows.concatenate(parts)
+        cursor = Cursor(self)
+        return (cursor.take(1)[0] for _ in self.event_ids)
+
+
+class Cursor:
+    """Reads a table's events in order. `place` counts those that have been taken."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping, self._batches, self.place = grouping, grouping.batches(), 0
+        self._batch: Rows | None = None
+        self._start = 0
+
+    def take(self, events: int) -> tuple[Rows, Ids]:
+        """Return the rows of the next events, and how many each has."""
+        if self._grouping.is_one_event:
+            rows, self.place = self._grouping.selection.read(), 1
+            return rows, np.array([len(rows)])
+        sizes = self._grouping.sizes[self.place : self.place + events]
+        parts, wanted = [], sum(sizes)
+        while wanted:
+            if self._batch is None or self._start == len(self._batch):
+                self._batch, self._start = next(self._batches, None), 0
+                if self._batch is None:
+                    raise InputError("it became shorter while it was read: run again when it is complete")
+            parts.append(self._batch.slice(self._start, self._start + wanted))
+            self._start, wanted = self._start + len(parts[-1]), wanted - len(parts[-1])
+        self.place += events
+        return Rows.concatenate(parts), np.array(sizes)
 
 
 class Lookup:
     """Hands out a companion table's events by id. Asked in the table's own order, it holds one at a time."""
 
     def __init__(self, grouping: Grouping) -> None:
-        self._grouping, self._present = grouping, set(grouping.event_ids)
-        self._stream = zip(grouping.event_ids, grouping, strict=True)
+        self._grouping, self._present, self.origin = grouping, set(grouping.event_ids), grouping.origin
+        self._cursor = Cursor(grouping)
         self._passed: dict[int, Rows] = {}
 
     @cached_property
@@ -112,10 +132,27 @@ class Lookup:
         return self._grouping.unpacked(next(self._grouping.selection.batches()).slice(0, 0))
 
     def pop(self, event_id: int) -> Rows:
-        with reading(self._grouping.origin):
+        with reading(self.origin):
             if event_id not in self._present:
                 return self._nothing
             while event_id not in self._passed:
-                passed_id, rows = next(self._stream)
-                self._passed[passed_id] = rows
+                passed_id = self._grouping.event_ids[self._cursor.place]
+                self._passed[passed_id] = self._cursor.take(1)[0]
             return self._grouping.unpacked(self._passed.pop(event_id))
+
+    def pop_run(self, event_ids: list[int]) -> tuple[Rows, Ids]:
+        """Return these events' rows in a table that is not jagged, and how many each has."""
+        wanted, place = [event_id for event_id in event_ids if event_id in self._present], self._cursor.place
+        stop = place + _AHEAD * len(wanted)
+        ahead = {event_id: index for index, event_id in enumerate(self._grouping.event_ids[place:stop])}
+        if not wanted or not all(event_id in ahead for event_id in wanted):
+            parts = [self.pop(event_id) for event_id in event_ids]
+            return Rows.concatenate(parts), np.array(list(map(len, parts)))
+        index = np.array([ahead.get(event_id, -1) for event_id in event_ids])
+        with reading(self.origin):
+            rows, sizes = self._cursor.take(int(index.max()) + 1)
+        starts, own = sizes.cumsum() - sizes, np.where(index < 0, 0, sizes[index])
+        for other in np.setdiff1d(np.arange(len(sizes)), index):  # such as an event that left no hits
+            self._passed[self._grouping.event_ids[place + other]] = rows.take(starts[other] + np.arange(sizes[other]))
+        taken = np.repeat(starts[index], own) + places_in_groups(own)
+        return rows if np.array_equal(taken, np.arange(len(rows))) else rows.take(taken), own

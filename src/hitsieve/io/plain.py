@@ -2,38 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from hitsieve.data import Event, Hits, Labels, Particles
-from hitsieve.data.columns import floats
-from hitsieve.data.event import zero_as_particle
+from hitsieve.data import Event
 from hitsieve.data.hits import CLUSTER_COLUMNS, ERROR_COLUMNS, FIELD_KEY
 from hitsieve.io.acts import is_acts_parquet
+from hitsieve.io.assembly import Habits, Part, RowsOfEvents, assemble
 from hitsieve.io.columns import Selection, find_column, missing_columns, select
 from hitsieve.io.event_column import require_one_event
-from hitsieve.io.grouping import Grouping, Lookup
+from hitsieve.io.grouping import Cursor, Grouping, Lookup
 from hitsieve.io.options import HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLUMNS, ReadOptions
-from hitsieve.io.rows import Rows
 from hitsieve.io.source import Loader, Source
-from hitsieve.io.trackml import cluster_sizes
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import Table, reading
 
-Companions = Mapping[str, tuple[str, Rows]]  # "particles", "labels" or "cells": its origin, and one event's rows
-_FEW_CROSSINGS = 2  # so few make no track, and may all be undigitised by chance
-
-
-@dataclass(frozen=True)
-class _Habits:
-    """What holds for every event of a table."""
-
-    field: float | None
-    from_acts: bool  # a row is a crossing, which may have no measurement
-    counts_from_zero: bool  # particle 0 is real, though no particles file says so
+_SMALL_EVENT = 4096  # hits, beyond which Python's share of an event's time is small
+_BLOCK_HITS, _BLOCK_EVENTS = 32_768, 2048  # a block stays in the processor's cache, and a file has one for each thread
 
 
 def plain_source(
@@ -49,10 +36,12 @@ def plain_source(
     selection = _select_hits(hits, optional, options)
     beside = {kind: _select_companion(kind, table, options) for kind, table in companions.items()}
     events = Grouping(selection, default_id)
-    habits = _Habits(_recorded_field(hits), from_acts, from_acts and "particles" not in beside)
+    habits = Habits(_recorded_field(hits), from_acts, from_acts and "particles" not in beside)
     if events.is_one_event:
         return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside, habits, options))
-    return Source(hits.origin, events.event_ids, partial(_stream, events, beside, habits))
+    flat = not (from_acts or "cells" in beside or any(each.jagged for each in (selection, *beside.values())))
+    runs = partial(_runs, events, beside, habits) if flat else None
+    return Source(hits.origin, events.event_ids, partial(_stream, events, beside, habits), runs)
 
 
 def _select_hits(hits: Table, optional: list[str], options: ReadOptions) -> Selection:
@@ -92,30 +81,55 @@ def _select_companion(kind: str, table: Table, options: ReadOptions) -> Selectio
     return replace(known, theirs=further | known.theirs)
 
 
-def _load_alone(events: Grouping, beside: Mapping[str, Selection], habits: _Habits, options: ReadOptions) -> Event:
+def _load_alone(events: Grouping, beside: Mapping[str, Selection], habits: Habits, options: ReadOptions) -> Event:
     event_id, companions = events.event_ids[0], {}
     for kind, selection in beside.items():
         grouping = Grouping(selection, event_id)
         is_its_own = grouping.is_one_event and not (grouping.numbered and events.numbered)
         with reading(grouping.origin):
             companions[kind] = grouping.origin, grouping.whole() if is_its_own else Lookup(grouping).pop(event_id)
-    event = _assemble(events.whole(), companions, event_id, habits)
+    event = assemble(events.whole(), companions, event_id, habits)
     if not (events.numbered or events.selection.jagged or "event_id" in options.columns):
         require_one_event(events.selection.table, event.hits, options)
     return event
 
 
-def _stream(events: Grouping, beside: Mapping[str, Selection], habits: _Habits) -> Iterator[Loader]:
+def _stream(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -> Iterator[Loader]:
+    lookups, habits = _begin(events, beside, habits)
+    for event_id, rows in zip(events.event_ids, events, strict=True):
+        companions = {kind: (lookup.origin, lookup.pop(event_id)) for kind, lookup in lookups.items()}
+        yield partial(assemble, rows, companions, event_id, habits, events.selection.jagged)
+
+
+def _runs(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -> Iterator[RowsOfEvents]:
+    (lookups, habits), cursor = _begin(events, beside, habits), Cursor(events)
+    for count in _run_lengths(events.sizes):
+        event_ids = events.event_ids[cursor.place : cursor.place + count]
+        hits = Part(events.origin, *cursor.take(count))
+        companions = {kind: Part(lookup.origin, *lookup.pop_run(event_ids)) for kind, lookup in lookups.items()}
+        yield RowsOfEvents(event_ids, hits, companions, habits)
+
+
+def _run_lengths(sizes: list[int]) -> Iterator[int]:
+    """Yield how many events each run has. A large event is alone."""
+    count = hits = 0
+    for size in sizes:
+        size = size if size <= _SMALL_EVENT else _BLOCK_HITS
+        if count and (hits + size > _BLOCK_HITS or count == _BLOCK_EVENTS):
+            yield count
+            count = hits = 0
+        count, hits = count + 1, hits + size
+    yield count
+
+
+def _begin(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -> tuple[dict[str, Lookup], Habits]:
     groupings = {kind: Grouping(selection, 0) for kind, selection in beside.items()}
     for grouping in groupings.values():
         if not grouping.numbered and not grouping.selection.jagged:
             raise InputError(f"it holds several events, so {grouping.origin} needs an event_id column too")
     if "particles" not in beside and _marks_noise_negative(beside.get("labels", events.selection)):
         habits = replace(habits, counts_from_zero=True)
-    lookups = {kind: Lookup(grouping) for kind, grouping in groupings.items()}
-    for event_id, rows in zip(events.event_ids, events, strict=True):
-        companions = {kind: (groupings[kind].origin, lookup.pop(event_id)) for kind, lookup in lookups.items()}
-        yield partial(_assemble, rows, companions, event_id, habits, events.selection.jagged)
+    return {kind: Lookup(grouping) for kind, grouping in groupings.items()}, habits
 
 
 def _marks_noise_negative(labels: Selection) -> bool:
@@ -125,61 +139,3 @@ def _marks_noise_negative(labels: Selection) -> bool:
             if ((rows.flattened() if labels.jagged else rows).sparse_ids("particle_id")[0] == -1).any():
                 return True
     return False
-
-
-def _measured(rows: Rows) -> Rows:
-    """Leave out ACTS's crossings that were not digitised. The others keep their row as their id."""
-    kept = np.flatnonzero(~np.isnan(rows.numbers("x")))
-    if len(rows) > _FEW_CROSSINGS and not len(kept):
-        raise InputError("no hit has a measured position: give ACTS's converter the clusters, or --column x=true_x,...")
-    rows = rows.take(kept)
-    return replace(rows, arrays={"hit_id": pa.array(kept)} | rows.arrays)
-
-
-def _assemble(rows: Rows, companions: Companions, event_id: int, habits: _Habits, jagged: bool = False) -> Event:
-    rows = rows.flattened() if jagged else rows
-    rows = _measured(rows) if habits.from_acts else rows
-    hits = Hits(
-        rows.numbers("x"),
-        rows.numbers("y"),
-        rows.numbers("z"),
-        rows.layers("layer_id"),
-        volume_id=rows.layers("volume_id") if "volume_id" in rows else None,
-        module_id=rows.modules("module_id") if "module_id" in rows else None,
-        hit_id=rows.ids("hit_id") if "hit_id" in rows else None,
-        t=rows.numbers("t") if "t" in rows else None,
-        event_id=event_id,
-        extras={name: rows.numbers(name) for name in (*CLUSTER_COLUMNS, *ERROR_COLUMNS) if name in rows},
-        field=habits.field,
-    )
-    labels, particles = _labels(hits.hit_id, rows) if "particle_id" in rows else None, None
-    for kind, (origin, own) in companions.items():
-        with reading(origin):
-            if kind == "particles":
-                particles = _particles(own)
-            elif kind == "cells":
-                hits.extras = cluster_sizes(own, hits.hit_id) | hits.extras
-            elif labels is None:
-                labels = _labels(own.ids("hit_id"), own, among=hits.hit_id)
-    if labels is not None and habits.counts_from_zero:
-        labels.particle_id = zero_as_particle(labels.particle_id)
-    return Event(hits, labels, particles)
-
-
-def _labels(hit_id: np.ndarray, rows: Rows, among: np.ndarray | None = None) -> Labels:
-    """An empty cell leaves its hit unlabelled. Labels of hits that the event lacks are left out."""
-    particle_id, empty = rows.sparse_ids("particle_id")
-    keep = np.ones(len(hit_id), bool) if among is None else np.isin(hit_id, among)
-    keep = keep if empty is None else keep & ~empty
-    weight = rows.numbers("weight")[keep] if "weight" in rows else None
-    return Labels(hit_id[keep], particle_id[keep], weight)
-
-
-def _particles(rows: Rows) -> Particles:
-    """Columns beyond ours are kept if they are numbers throughout."""
-    columns = {name: rows.numbers(name) for name in PARTICLE_COLUMNS if name in rows}
-    for name in rows.arrays:
-        if name not in (*PARTICLE_COLUMNS, "particle_id"):
-            with suppress(InputError):
-                columns[name] = floats(name, rows.numbers(name))
-    return Particles(rows.ids("particle_id"), columns)

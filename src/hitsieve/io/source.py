@@ -1,14 +1,19 @@
 """Events that are known by id and not read yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice, repeat
+from typing import Protocol, TypeVar
 
 from hitsieve.data import Event
+from hitsieve.data.block import EventBlock
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import FileError, reading
 
 Loader = Callable[[], Event]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -24,13 +29,47 @@ class Pending:
             return self.loader()
 
 
+class Run(Protocol):
+    """Events that follow one another in a table."""
+
+    @property
+    def event_ids(self) -> Sequence[int]: ...
+
+    def loaders(self) -> Iterable[Loader]: ...
+
+    def merged(self) -> EventBlock:
+        """Raises InputError if an event is bad, or is unlike the others."""
+
+
+@dataclass(frozen=True)
+class PendingBlock:
+    """Several small events. They can be sent to a worker, which loads them all at once or else goes through them."""
+
+    origin: str
+    run: Run
+
+    def __len__(self) -> int:
+        return len(self.run.event_ids)
+
+    def __iter__(self) -> Iterator[Pending]:
+        for event_id, loader in zip(self.run.event_ids, self.run.loaders(), strict=True):
+            yield Pending(f"{self.origin}, event {event_id}", event_id, loader)
+
+    def load(self) -> EventBlock | None:
+        """Return None if the events must be loaded one at a time, which names those that are bad."""
+        with suppress(InputError), reading(self.origin):
+            return self.run.merged()
+        return None
+
+
 @dataclass(frozen=True)
 class Source:
-    """A file or table. `loaders` gives a loader for each of its events, in order."""
+    """A file or table. `loaders` gives a loader for each of its events, in order, and `runs` gives the same in runs."""
 
     origin: str
     event_ids: Sequence[int | None]
     loaders: Callable[[], Iterable[Loader]]
+    runs: Callable[[], Iterable[Run]] | None = None
 
     @classmethod
     def of_one(cls, origin: str, event_id: int | None, loader: Loader) -> "Source":
@@ -56,6 +95,23 @@ class Source:
                 loader = partial(_fail, f"event {event_id} of {failure}")
             yield Pending(origin, event_id, loader)
 
+    def in_blocks(self, skip: int = 0) -> Iterator[Pending | PendingBlock]:
+        """Yield the events after the first `skip`, with small ones together.
+
+        If the stream breaks, the rest are read one at a time, so that it costs the same events as it does then.
+        """
+        done = 0
+        with suppress(InputError), reading(self.origin):
+            for run in self.runs() if self.runs else ():
+                block = PendingBlock(self.origin, run)
+                if done >= skip and len(block) > 1:
+                    yield block
+                elif done + len(block) > skip:
+                    yield from islice(block, max(skip - done, 0), None)
+                done += len(block)
+        if done < len(self.event_ids):
+            yield from islice(self, max(done, skip), None)
+
 
 def _fail(message: str) -> Event:
     raise FileError(message)
@@ -78,3 +134,11 @@ def events_of(sources: Iterable[Source]) -> Iterator[Event]:
     for source in sources:
         for pending in source:
             yield replace(pending.load(), origin=pending.origin)
+
+
+def with_progress(items: Iterable[Item], events: Callable[[Item], int], description: str, total: int) -> Iterator[Item]:
+    """Yield `items`, with a bar that counts the `events` in each."""
+    from hitsieve.support.progress import progress  # Rich is slow to import
+
+    steps = chain.from_iterable(chain([item], repeat(None, events(item) - 1)) for item in items)
+    return (item for item in progress(steps, description, total) if item is not None)
