@@ -1,7 +1,8 @@
 """Tracks and truth to figures of merit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.api.tracks_by_event import TracksByEvent
 from hitsieve.evaluation import Match, Tally, match, truth_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
+from hitsieve.io.source import Pending, PendingBlock, with_progress
 from hitsieve.report.timing import read_timing
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike
 from hitsieve.support.kinds import Kind
-from hitsieve.support.progress import progress
 from hitsieve.support.table import reading
 
 
@@ -69,13 +70,30 @@ def _tally(finders: list[TracksByEvent], items: list[Any], options: ReadOptions)
         finder.require_some_of(event_ids)
     tallies = [Tally() for _ in finders]
     examples: list[Match] = []
-    for pending in progress((pending for source in sources for pending in source), "Evaluating", len(event_ids)):
-        event = pending.load()
-        with reading(pending.origin):
-            truth = truth_of(event)
-            matches = [match(finder[event.event_id], truth) for finder in finders]
-        for tally, result in zip(tallies, matches, strict=True):
-            tally.add(result)
+    in_blocks = all(finder.same_columns for finder in finders)
+    work = (pending for source in sources for pending in (source.in_blocks() if in_blocks else source))
+    for pending in with_progress(work, "Evaluating", len(event_ids)):
+        for matches in _matches(finders, pending):
+            for tally, result in zip(tallies, matches, strict=True):
+                tally.add(result)
         if not examples or not len(examples[0].truth.hits):
-            examples = matches
+            examples = matches if isinstance(pending, Pending) else _matches_alone(finders, next(iter(pending)))
     return tallies, examples
+
+
+def _matches(finders: list[TracksByEvent], pending: Pending | PendingBlock) -> Iterable[list[Match]]:
+    """Return each finder's match of a whole block or, so that what is wrong has its event's name, of each event."""
+    if isinstance(pending, Pending):
+        return [_matches_alone(finders, pending)]
+    if (block := pending.load()) is not None:
+        with suppress(InputError):
+            truth = truth_of(block)
+            return [[match(finder.of_events(pending.run.event_ids), truth) for finder in finders]]
+    return (_matches_alone(finders, each) for each in pending)
+
+
+def _matches_alone(finders: list[TracksByEvent], pending: Pending) -> list[Match]:
+    event = pending.load()
+    with reading(pending.origin):
+        truth = truth_of(event)
+        return [match(finder[event.event_id], truth) for finder in finders]

@@ -1,9 +1,11 @@
-"""One event's tracks at a time, out of a table of many events."""
+"""The tracks of one event or of a few at a time, out of a table of many events."""
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import pyarrow.parquet as pq
 
 from hitsieve.api.read import as_tracks
 from hitsieve.data import Tracks
+from hitsieve.data.block import places_in_groups
 from hitsieve.data.tracks import FORMAT_KEY, FORMAT_VERSION
 from hitsieve.io.folders import track_files
 from hitsieve.io.naming import format_of
@@ -28,10 +31,16 @@ class TracksByEvent:
         self._parts = [part for file in files for part in _parts_of(file)] or [partial(as_tracks, source)]
         self._part = lru_cache(2)(self._read_part)
         self._runs: dict[int, list[tuple[int, int, int]]] = defaultdict(list)  # part, first row, end
+        layouts = set()
         for part in range(len(self._parts)):
-            event_ids, starts, counts = np.unique(self._part(part).event_id, return_index=True, return_counts=True)
-            for event_id, start, count in zip(event_ids.tolist(), starts, counts, strict=True):
-                self._runs[event_id].append((part, start, start + count))
+            tracks = self._part(part)
+            event_ids, starts, counts = np.unique(tracks.event_id, return_index=True, return_counts=True)
+            for event_id, start, end in zip(
+                event_ids.tolist(), starts.tolist(), (starts + counts).tolist(), strict=True
+            ):
+                self._runs[event_id].append((part, start, end))
+            layouts.add(tuple(tracks.columns))
+        self.same_columns = len(layouts) == 1
         self.event_ids = list(self._runs)
         self._none = self._part(0).take(np.arange(0))
 
@@ -51,6 +60,14 @@ class TracksByEvent:
     def __getitem__(self, event_id: int) -> Tracks:
         runs = self._runs.get(event_id, [])
         return Tracks.concatenate([_rows(self._part(part), start, end) for part, start, end in runs] or [self._none])
+
+    def of_events(self, event_ids: Sequence[int]) -> Tracks:
+        """Return the tracks of these events, with the columns that all have. Those of one event keep their order."""
+        runs, parts = sorted(run for event_id in event_ids for run in self._runs.get(event_id, ())), []
+        for part, own in groupby(runs, itemgetter(0)):
+            _, starts, ends = np.array(list(own)).T
+            parts.append(self._part(part).take(np.repeat(starts, ends - starts) + places_in_groups(ends - starts)))
+        return Tracks.concatenate(parts or [self._none])
 
 
 def _parts_of(path: Path) -> list[Callable[[], Tracks]]:

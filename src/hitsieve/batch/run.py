@@ -128,7 +128,7 @@ def _outcomes(
     pending = _after(sources, done, job.takes_blocks)
     with closing(ordered_map(job, pending, threads=1 if alone else threads, scheduler=scheduler)) as results:
         outcomes = chain.from_iterable(results)
-        yield from outcomes if alone else with_progress(outcomes, len, "Finding tracks", remaining)
+        yield from outcomes if alone else with_progress(outcomes, "Finding tracks", remaining)
 
 
 def _after(sources: Sequence[Source], done: int, in_blocks: bool) -> Iterator[Pending | PendingBlock]:

@@ -1,4 +1,4 @@
-"""Match one event's tracks to its particles. Only labelled hits count, on both sides of a match.
+"""Match tracks to the particles of their event. Only labelled hits count, on both sides of a match.
 
 A track is *real* if over half of its hits are one particle's, and *matched* if it also holds over half of that
 particle's hits. Under LHCb's rules both need 70% of the track's hits, and no more.
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.data import Event, Hits, Tracks
+from hitsieve.data.block import groups_of, places_in_groups, rows_in_groups
 from hitsieve.data.columns import Floats, Ids, rows_of
 from hitsieve.evaluation.truth import NOISE, Mask, Truth, truth_of
 from hitsieve.support.errors import InputError
@@ -48,7 +49,12 @@ class Match:
     hit_row: Ids
     tracks: TrackResults
     particles: ParticleResults
-    trackml_score: float | None
+    event_of_track: Ids  # an index into `truth.events`, which never falls
+    trackml_scores: Floats  # of the events that have weights
+
+    @property
+    def trackml_score(self) -> float | None:
+        return float(self.trackml_scores.mean()) if len(self.trackml_scores) else None
 
     def found(self, selection: str) -> Mask:
         """Return which particles count as found under a selection's criterion, selected or not."""
@@ -74,36 +80,44 @@ class _Overlaps(NamedTuple):
 
 
 def match(tracks: Tracks, event: Event | Truth) -> Match:
-    """Judge the tracks that carry this event's id."""
+    """Judge the tracks that carry this event's id, or that of any event of a block."""
     truth = truth_of(event) if isinstance(event, Event) else event
-    own = tracks.event_id == truth.hits.event_id
-    tracks = tracks if own.all() else tracks.take(own)
-    hit_row = hit_rows(tracks, truth.hits)
+    events = truth.events
+    of_track = rows_of(tracks.event_id, events.ids)
+    if (np.diff(of_track, prepend=0) < 0).any():
+        own = np.argsort(of_track, kind="stable")[np.count_nonzero(of_track < 0) :]
+        tracks, of_track = tracks.take(own), of_track[own]
+    track = groups_of(np.diff(tracks.offsets))
+    hit_row = _present(rows_in_groups(of_track[track], tracks.hit_ids, events.of_hit, events.hit_id), tracks)
     stride = max(len(truth.hits), 1)
-    track, hit = np.divmod(
-        np.unique(np.repeat(np.arange(len(tracks)), np.diff(tracks.offsets)) * stride + hit_row), stride
-    )
-    overlaps = _overlaps(track, hit, truth)
+    keys = np.sort(track * stride + hit_row)
+    track, hit = np.divmod(keys[np.diff(keys, prepend=-1) != 0], stride)
+    overlaps = _overlaps(track, hit, of_track, truth)
     results = _judge_tracks(overlaps.best(), len(tracks), truth)
-    score = None if truth.weight is None else _trackml_score(track, hit, truth, truth.weight.sum())
-    return Match(truth, tracks, hit_row, results, _judge_particles(overlaps, results, truth), score)
+    scores = _trackml_scores(track, hit, of_track, truth)
+    return Match(truth, tracks, hit_row, results, _judge_particles(overlaps, results, truth), of_track, scores)
 
 
 def hit_rows(tracks: Tracks, hits: Hits) -> Ids:
     """Return the row of each of the tracks' hits."""
-    rows = rows_of(tracks.hit_ids, hits.hit_id)
+    return _present(rows_of(tracks.hit_ids, hits.hit_id), tracks)
+
+
+def _present(rows: Ids, tracks: Tracks) -> Ids:
     if (rows < 0).any():
+        place = np.argmax(rows < 0)
+        event_id = tracks.event_id[np.searchsorted(tracks.offsets, place, "right") - 1]
         raise InputError(
-            f"a track has hit {tracks.hit_ids[rows < 0][0]}, which event {hits.event_id} lacks: give the events in "
-            "which the tracks were found"
+            f"a track has hit {tracks.hit_ids[place]}, which event {event_id} lacks: give the events in which the "
+            "tracks were found"
         )
     return rows
 
 
-def _overlaps(track: Ids, hit: Ids, truth: Truth) -> _Overlaps:
+def _overlaps(track: Ids, hit: Ids, event_of_track: Ids, truth: Truth) -> _Overlaps:
     labels_of_hit = np.bincount(truth.hit_row, minlength=len(truth.hits))
     repeats = labels_of_hit[hit]
-    within = np.arange(repeats.sum()) - np.repeat(repeats.cumsum() - repeats, repeats)
+    within = places_in_groups(repeats)
     label = np.argsort(truth.hit_row, kind="stable")[np.repeat(labels_of_hit.cumsum()[hit] - repeats, repeats) + within]
     owners, owner_of_label, owner_size = np.unique(truth.owner, return_inverse=True, return_counts=True)
     stride = max(len(owners), 1)
@@ -113,7 +127,9 @@ def _overlaps(track: Ids, hit: Ids, truth: Truth) -> _Overlaps:
     pair_track, owner = np.divmod(keys, stride)
     track_size = np.bincount(track[repeats > 0])[pair_track]
     order = np.lexsort((shared, pair_track))
-    columns = pair_track, owners[owner], shared, weight, track_size, owner_size[owner]
+    noise = truth.events.sums(truth.events.of_hit[truth.hit_row[truth.owner == NOISE]])  # each event has its own
+    size = np.where(owners[owner] == NOISE, noise[event_of_track[pair_track]], owner_size[owner])
+    columns = pair_track, owners[owner], shared, weight, track_size, size
     return _Overlaps._make(column[order] for column in columns)
 
 
@@ -145,11 +161,12 @@ def _judge_particles(overlaps: _Overlaps, tracks: TrackResults, truth: Truth) ->
     return ParticleResults(particle_id, found, track_row, np.isin(particle_id, overlaps.owner[whole]))
 
 
-def _trackml_score(track: Ids, hit: Ids, truth: Truth, total_weight: float) -> float | None:
+def _trackml_scores(track: Ids, hit: Ids, event_of_track: Ids, truth: Truth) -> Floats:
     """Return the weight of the right hits on matched tracks. A hit counts only for the first track that has it."""
-    if total_weight <= 0:
-        return None
-    first = np.unique(hit, return_index=True)[1]
-    best = _overlaps(track[first], hit[first], truth).best()
+    if truth.weight is None:
+        return np.zeros(0)
+    first, events = np.unique(hit, return_index=True)[1], truth.events
+    best = _overlaps(track[first], hit[first], event_of_track, truth).best()
     good = (2 * best.shared > best.track_size) & (2 * best.shared > best.owner_size)
-    return float(best.weight[good].sum() / total_weight)
+    total = events.sums(events.of_hit[truth.hit_row], truth.weight)
+    return events.sums(event_of_track[best.track[good]], best.weight[good])[total > 0] / total[total > 0]

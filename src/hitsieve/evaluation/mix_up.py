@@ -7,6 +7,7 @@ are about as smooth as real tracks. These zigzag as much as hits drawn by chance
 import numpy as np
 
 from hitsieve.data import Hits
+from hitsieve.data.block import groups_of
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.evaluation.matching import Match
 from hitsieve.evaluation.truth import NOISE
@@ -24,31 +25,39 @@ class MixUpGuard:
         self._zigzags = self._judged = 0
 
     def check(self, match: Match) -> None:
-        tracks = match.tracks
-        if not (judged := int(tracks.judged.sum())):
-            return
-        if (tracks.judged & ~tracks.fake & (tracks.purity >= _PURE)).sum() >= _FEW_PURE * judged:
+        """A streak of suspect events that begins and ends here, with too few tracks to count, is passed over."""
+        tracks, events = match.tracks, match.truth.events
+        judged = events.sums(match.event_of_track[tracks.judged])
+        pure = events.sums(match.event_of_track[tracks.judged & ~tracks.fake & (tracks.purity >= _PURE)])
+        suspect = pure < _FEW_PURE * judged
+        streak, previous = np.cumsum((judged > 0) & ~suspect), 0
+        counts = (np.bincount(streak, judged * suspect)[streak] >= _ENOUGH) | (streak == 0) | (streak == streak[-1])
+        for event in np.flatnonzero(suspect & counts).tolist():
+            if streak[event] != previous:
+                self._zigzags, self._judged, previous = 0, 0, streak[event]
+            self._zigzags, self._judged = self._zigzags + _count_zigzags(match, event), self._judged + judged[event]
+            if self._zigzags >= max(_ENOUGH, self._judged / 2):
+                raise InputError(
+                    f"in event {events.ids[event]} the tracks join hits at random, so they seem to be the tracks of "
+                    "other events: give the events in which they were found, with the same hit ids"
+                )
+        if streak[-1] != previous:
             self._zigzags = self._judged = 0
-            return
-        self._zigzags, self._judged = self._zigzags + _count_zigzags(match), self._judged + judged
-        if self._zigzags >= max(_ENOUGH, self._judged / 2):
-            raise InputError(
-                f"in event {match.truth.hits.event_id} the tracks join hits at random, so they seem to be the tracks "
-                "of other events: give the events in which they were found, with the same hit ids"
-            )
 
 
-def _count_zigzags(match: Match) -> int:
-    truth, sizes = match.truth, np.diff(match.fitted.offsets)
-    track, real = np.repeat(np.arange(len(sizes)), sizes), truth.owner != NOISE
-    judged = match.tracks.judged[track]
-    track, rows = track[judged], match.hit_row[judged]
-    true = _detours(truth.hits, truth.owner[real], truth.hit_row[real])
-    chance = _detours(truth.hits, track, _others_on_layer(truth.hits, rows))
+def _count_zigzags(match: Match, event: int) -> int:
+    truth, track = match.truth, groups_of(np.diff(match.fitted.offsets))
+    start, stop = np.searchsorted(truth.events.of_hit, [event, event + 1])
+    hits = truth.hits.take(np.arange(start, stop))
+    real = (truth.owner != NOISE) & (start <= truth.hit_row) & (truth.hit_row < stop)
+    judged = (match.tracks.judged & (match.event_of_track == event))[track]
+    track, rows = track[judged], match.hit_row[judged] - start
+    true = _detours(hits, truth.owner[real], truth.hit_row[real] - start)
+    chance = _detours(hits, track, _others_on_layer(hits, rows))
     if not len(true) or not len(chance):
         return 0
     limit = max(_OF_CHANCE * np.median(chance), _OF_TRUTH * np.median(true))
-    return int((_detours(truth.hits, track, rows) > limit).sum())
+    return int((_detours(hits, track, rows) > limit).sum())
 
 
 def _others_on_layer(hits: Hits, rows: Ids) -> Ids:

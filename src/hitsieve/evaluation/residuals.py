@@ -10,6 +10,7 @@ from hitsieve.data.columns import Floats, Ids
 from hitsieve.data.helix import curvature_through, perigee
 from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
 from hitsieve.evaluation.beam import BEAM_RADIUS
+from hitsieve.evaluation.groups import quantiles
 from hitsieve.evaluation.matching import Match
 from hitsieve.evaluation.truth import Truth, column_of
 
@@ -41,7 +42,7 @@ def residuals(match: Match) -> dict[str, Residuals]:
         particle_row, track_row = particle_row[compared], track_row[compared]
     result = {}
     with np.errstate(all="ignore"):
-        true = _at_vertex(truth, _beam_axis(truth, fitted))
+        true = _at_vertex(truth, _momentum_along_beam(truth, fitted))
         true |= {"mass": _true_mass(truth)} if {"mass", "t0"} & set(fitted.columns) else {}
         true |= _at_perigee(truth, true) if at_perigee else {}
         for name in (name for name in UNITS if name in fitted.columns and name in true):
@@ -59,14 +60,16 @@ def _has_free_d0(fitted: Tracks) -> np.ndarray:
     return np.full(len(fitted), "d0" in fitted.columns and not fitted.parameters)
 
 
-def _beam_axis(truth: Truth, fitted: Tracks) -> str:
-    """Return the axis against which slopes are taken: one that has none itself, and of two, the one nearer the beam."""
-    axes = [axis for axis in "zxy" if f"t{axis}" not in fitted.columns]
-    return max(axes, key=lambda axis: np.nansum(abs(column_of(truth.particles, f"p{axis}"))), default="z")
+def _momentum_along_beam(truth: Truth, fitted: Tracks) -> Floats:
+    """Slopes are taken against an axis that has none itself, and of two, against the one nearer the event's beam."""
+    axes, event = [axis for axis in "zxy" if f"t{axis}" not in fitted.columns] or ["z"], truth.events.of_particle
+    momenta = [column_of(truth.particles, f"p{axis}") for axis in axes]
+    nearest = np.argmax([truth.events.sums(event, np.nan_to_num(abs(along))) for along in momenta], axis=0)
+    return np.choose(nearest[event], momenta)
 
 
-def _at_vertex(truth: Truth, beam_axis: str) -> dict[str, Floats]:
-    q, pz, vt, along = (column_of(truth.particles, name) for name in ("q", "pz", "vt", f"p{beam_axis}"))
+def _at_vertex(truth: Truth, along: Floats) -> dict[str, Floats]:
+    q, pz, vt = (column_of(truth.particles, name) for name in ("q", "pz", "vt"))
     pt, phi, eta = (truth.kinematics[name] for name in ("pt", "phi", "eta"))
     true = {"q_over_pt": q / pt, "q_over_p": q / np.hypot(pt, pz), "phi": phi, "eta": eta, "t0": vt}
     for axis in "xyz":
@@ -86,15 +89,17 @@ def _at_perigee(truth: Truth, born: dict[str, Floats]) -> dict[str, Floats]:
     return values | {"phi": np.where(np.isnan(values["phi"]), phi, values["phi"]), "t0": t0}
 
 
-def _bending(truth: Truth, vertex: Floats, q_over_pt: Floats) -> float:
+def _bending(truth: Truth, vertex: Floats, q_over_pt: Floats) -> Floats | float:
     """Return curvature over q/pT: from the recorded field, or else from how the hits nearer their vertices lie."""
     if truth.hits.field is not None:
         return -GEV_PER_TESLA_MM * truth.hits.field
     hit, particle = truth.hit_row[truth.particle_row >= 0], truth.particle_row[truth.particle_row >= 0]
     dx, dy = truth.hits.x[hit] - vertex[particle, 0], truth.hits.y[hit] - vertex[particle, 1]
     ratio = curvature_through(truth.kinematics["phi"][particle], dx, dy) / q_over_pt[particle]
-    ratio, distance = ratio[np.isfinite(ratio)], np.hypot(dx, dy)[np.isfinite(ratio)]
-    return float(np.median(ratio[distance <= np.median(distance)])) if len(ratio) else 0.0
+    known, events = np.isfinite(ratio), len(truth.events.ids)
+    ratio, distance, event = ratio[known], np.hypot(dx, dy)[known], truth.events.of_hit[hit[known]]
+    near = distance <= quantiles(distance, event, events)[event]
+    return np.nan_to_num(quantiles(ratio[near], event[near], events))[truth.events.of_particle]
 
 
 def _true_mass(truth: Truth) -> Floats:

@@ -10,7 +10,7 @@ from hitsieve.data.columns import Floats
 from hitsieve.evaluation.matching import Match
 from hitsieve.evaluation.mix_up import MixUpGuard
 from hitsieve.evaluation.residuals import residuals, species
-from hitsieve.evaluation.statistics import Curve, Distribution, Profile
+from hitsieve.evaluation.statistics import Curve, Distribution, Profile, added
 
 SELECTIONS = ("prompt", "primary", "all", "all_but_one")
 EDGES = {
@@ -40,16 +40,15 @@ class Tally:
 
     def add(self, match: Match) -> "Tally":
         self._guard.check(match)
-        self.events += 1
+        self.events += len(match.truth.events.ids)
         self._add_particles(match)
         self._add_tracks(match)
         self._add_fit(match)
-        if match.trackml_score is not None:
-            self._average("trackml_score", np.array([match.trackml_score]))
+        self._average("trackml_score", match.trackml_scores)
         return self
 
     def _average(self, name: str, values: np.ndarray) -> None:
-        self._sums[name] += float(values.sum())
+        self._sums[name] = added(self._sums[name], values)
         self._counts[name] += len(values)
 
     def _add_particles(self, match: Match) -> None:
@@ -81,8 +80,8 @@ class Tally:
         if "mass" in match.fitted.columns and match.truth.particles.has("pdg"):
             found = match.particles.found
             mass, codes = match.fitted["mass"][match.particles.track_row[found]], match.truth.particles["pdg"][found]
-            for code in np.unique(codes):
-                self.masses[species(int(code))[0]].add(mass[codes == code])
+            for code in np.unique(abs(codes)):
+                self.masses[species(int(code))[0]].add(mass[abs(codes) == code])
 
     def figures(self) -> dict[str, float | None]:
         """Return the fractions, unrounded."""
@@ -103,7 +102,7 @@ class Tally:
             "duplicate_tracks": int(self._sums["duplicates"]),
             "resolutions": _summaries(self.residuals),
             "pulls": _summaries(self.pulls),
-            "masses": _summaries(self.masses),
+            "masses": _summaries(dict(sorted(self.masses.items()))),
             "efficiency_against": {name: _rows(curves) for name, curves in self.efficiency.items()},
             "fakes_against": _rows(self.fakes),
             "resolutions_against": {name: _rows(each) for name, each in self.residual_profiles.items()},

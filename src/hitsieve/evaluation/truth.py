@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitsieve.data import Event, Hits, Particles
+from hitsieve.data.block import EventBlock
 from hitsieve.data.columns import Floats, Ids, rows_of
 from hitsieve.evaluation.beam import BEAM_RADIUS, distance_from_beam
 from hitsieve.support.errors import InputError
@@ -22,6 +23,18 @@ class Rules(NamedTuple):
 
 
 RULES = {"default": Rules(3, False), "velo": Rules(3, True), "velo-dense": Rules(4, True)}
+
+
+class Events(NamedTuple):
+    """Which event each hit and particle is from, as an index into `ids`. Only a block has more than one."""
+
+    ids: Ids
+    of_hit: Ids
+    of_particle: Ids
+    hit_id: Ids  # within its event
+
+    def sums(self, event: Ids, weights: Floats | None = None) -> np.ndarray:
+        return np.bincount(event, weights, len(self.ids))
 
 
 @dataclass(frozen=True)
@@ -42,27 +55,40 @@ class Truth:
     layers: Ids
     kinematics: dict[str, Floats]
     selected: dict[str, Mask]
+    events: Events
 
 
-def truth_of(event: Event) -> Truth:
-    """Prepare an event once, for matching with any number of sets of tracks."""
+def truth_of(event: Event | EventBlock) -> Truth:
+    """Prepare an event or a block of them once, for matching with any number of sets of tracks."""
+    given, event = event, event if isinstance(event, Event) else event.merged
     hit_row, owner, weight = _labels(event)
     particles = Particles(np.setdiff1d(owner, [NOISE]), {}) if event.particles is None else event.particles
     particle_row = rows_of(owner, particles.particle_id)
     known = particle_row >= 0
     layers = _layers_crossed(event.hits, hit_row[known], particle_row[known], len(particles))
-    kinematics, rules = _kinematics(particles), RULES[event.convention]
+    events = _events(given, hit_row[known], particle_row[known], len(particles))
+    kinematics, rules = _kinematics(particles, events.of_particle), RULES[event.convention]
     if rules.lhcb:
         selected = _select_lhcb(event, particles, kinematics, layers >= rules.fewest)
     else:
         labelled = np.bincount(particle_row[known], minlength=len(particles))
-        if len(hit_row) != len(event.hits) and particles.has("nhits"):
-            long = (particles["nhits"] >= 7) & (layers >= 3)
-        else:
-            long = (labelled >= 7) & (layers >= 6)
+        long = (labelled >= 7) & (layers >= 6)
+        if particles.has("nhits"):
+            partly_labelled = events.sums(events.of_hit[hit_row]) != events.sums(events.of_hit)
+            long = np.where(partly_labelled[events.of_particle], (particles["nhits"] >= 7) & (layers >= 3), long)
         selected = _select(particles, kinematics, layers >= rules.fewest, long)
     selected["all_but_one"] = layers >= rules.fewest
-    return Truth(event.hits, rules, hit_row, owner, particle_row, weight, particles, layers, kinematics, selected)
+    labels = hit_row, owner, particle_row, weight
+    return Truth(event.hits, rules, *labels, particles, layers, kinematics, selected, events)
+
+
+def _events(given: Event | EventBlock, hit_row: Ids, particle_row: Ids, particles: int) -> Events:
+    of_particle = np.zeros(particles, np.int64)
+    if isinstance(given, Event):
+        return Events(np.array([given.event_id]), np.zeros(len(given.hits), np.int64), of_particle, given.hits.hit_id)
+    block, listed = given.block, given.event_of_particle
+    of_particle[particle_row] = block.event_of_hit[hit_row]
+    return Events(block.event_ids, block.event_of_hit, of_particle if listed is None else listed, block.hit_id)
 
 
 def _labels(event: Event) -> tuple[Ids, Ids, Floats | None]:
@@ -87,12 +113,12 @@ def column_of(particles: Particles, name: str) -> Floats:
     return particles[name] if particles.has(name) else np.full(len(particles), np.nan)
 
 
-def _kinematics(particles: Particles) -> dict[str, Floats]:
-    px, py, pz, *vertex = (column_of(particles, name) for name in ("px", "py", "pz", "vx", "vy", "vz"))
+def _kinematics(particles: Particles, event: Ids) -> dict[str, Floats]:
+    px, py, pz, vx, vy, vz = (column_of(particles, name) for name in ("px", "py", "pz", "vx", "vy", "vz"))
     pt = np.hypot(px, py)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         eta = np.arcsinh(pz / pt)
-    return {"pt": pt, "eta": eta, "phi": np.arctan2(py, px), "radius": distance_from_beam(*vertex)}
+    return {"pt": pt, "eta": eta, "phi": np.arctan2(py, px), "radius": distance_from_beam(vx, vy, vz, event)}
 
 
 def _select(particles: Particles, kinematics: dict[str, Floats], seen: Mask, long: Mask) -> dict[str, Mask]:

@@ -1,6 +1,6 @@
 """Events that are known by id and not read yet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from hitsieve.support.errors import InputError
 from hitsieve.support.table import FileError, reading
 
 Loader = Callable[[], Event]
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Pending:
     origin: str
     event_id: int | None  # None if its file cannot even be opened
     loader: Loader
+
+    def __len__(self) -> int:
+        return 1
 
     def load(self) -> Event:
         with reading(self.origin):
@@ -136,9 +139,9 @@ def events_of(sources: Iterable[Source]) -> Iterator[Event]:
             yield replace(pending.load(), origin=pending.origin)
 
 
-def with_progress(items: Iterable[Item], events: Callable[[Item], int], description: str, total: int) -> Iterator[Item]:
-    """Yield `items`, with a bar that counts the `events` in each."""
+def with_progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    """Yield `items`, with a bar that counts events. An item's length is its number of them."""
     from hitsieve.support.progress import progress  # Rich is slow to import
 
-    steps = chain.from_iterable(chain([item], repeat(None, events(item) - 1)) for item in items)
+    steps = chain.from_iterable(chain([item], repeat(None, len(item) - 1)) for item in items)
     return (item for item in progress(steps, description, total) if item is not None)
