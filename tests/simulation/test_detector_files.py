@@ -37,6 +37,19 @@ BARREL = "[[barrel]]\nradius = [50, 100]\nhalf_length = 500\nresolution = 0.01\n
         (BARREL + "[physics]\nscattering = 'no'", "true or false"),
         (BARREL + "[field]\nbz = 2\nsolenoid = { radius = 1.2, length = 5 }", "must enclose the layers"),
         (BARREL + "[field]\nmap = 'absent.csv'", "absent.csv, which is not a file"),
+        (BARREL + "shared_id = true", "shared_id needs layer_id"),
+        (BARREL + "stereo = 0.02", "barrel.stereo needs strip_length"),
+        (BARREL + "lean = 0.5", "lean needs staves"),
+        (BARREL + "late = { share = 0.1, mean = 1 }", "late needs time_resolution"),
+        (BARREL + "x0 = { first = 0, last = 1 }", "barrel.x0 lacks the key 'count'"),
+        (BARREL + "x0 = { first = 0, last = 1, count = 1e6 }", "barrel.x0.count is 1000000.0: make it a whole number"),
+        (BARREL + "x0 = { first = 0, last = 7, count = 2 }", "barrel.x0 is 7.0: make it a number from 0 to 1"),
+        (BARREL + "[beam]\naxis = 'w'", "beam.axis is 'w': make it one of"),
+        (BARREL + "[[magnet]]\nz = [5, 5]", "magnet.z must span a length"),
+        (BARREL + "[[cone]]\nz_from = 1\nz_to = 1\nr_from = 1\nr_to = 2\npassive = true", "describe a [[disk]]"),
+        (BARREL + "[[faults.layers]]\nlayer_id = 2", "faults.layers.layer_id is 2, which does not exist there"),
+        (BARREL + "[[faults.layers]]\nmodule_id = 0", "faults.layers.module_id is not a known key"),
+        (BARREL + "[[faults.modules]]\nclock = 1", "faults.modules sets a clock, and its layers have none"),
         ("field = 2\n" + BARREL, "field is 2: make it one table"),
         ("based_on = 'vello'", "did you mean 'velo'?"),
     ],
@@ -79,6 +92,7 @@ KEYS += [
     "disk",
     "collisions.eta",
 ]
+KEYS += ["barrel.strip_length", "disk.strip_length", "beam.slope", "physics.turns", "magnet.z", "faults.layers"]
 VALUES = ["0", "1", "-1", "0.5", "inf", "true", "'pion'", "[]", "[0, 0]", "[1, 2]", "[1, inf]", "[[1]]", "{}", "[{}]"]
 
 

@@ -6,8 +6,22 @@ import math
 from dataclasses import dataclass
 
 from hitsieve.data.hits import MAX_HITS
-from hitsieve.simulation.layers import ANGLE, LENGTH, POSITION, WIDTH, Barrel, Disk, Layers, Plane
-from hitsieve.simulation.schema import Range, converted, flag, key, number, rising, table, tables, text, vector, whole
+from hitsieve.simulation.layers import ANGLE, ID, LENGTH, POSITION, WIDTH, Barrel, Cone, Disk, Layers, Plane
+from hitsieve.simulation.schema import (
+    Range,
+    choice,
+    converted,
+    flag,
+    key,
+    number,
+    rising,
+    spaced,
+    table,
+    tables,
+    text,
+    vector,
+    whole,
+)
 from hitsieve.simulation.species import Mixture, mixture
 from hitsieve.support.errors import InputError
 
@@ -19,6 +33,7 @@ _MOMENTUM = number(1e-3, math.inf, "GeV")
 _ETA = rising(number(-10, 10))
 _SLOPE = rising(number(-100, 100))
 _TIMES = rising(number(-1e4, 1e4, "ns"))
+_AXES = ("x or u", "y or v", "z or normal")
 _MIXTURE = converted(mixture)
 _MUONS = mixture("muon", "")
 _HADRONS = mixture({"pion": 0.82, "kaon": 0.11, "proton": 0.07}, "")
@@ -47,6 +62,20 @@ class Field:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Magnet:
+    """A uniform field in a range of z, which adds to any other."""
+
+    z: Range = key(rising(POSITION))
+    bx: float = key(_TESLA, 0.0)
+    by: float = key(_TESLA, 0.0)
+    bz: float = key(_TESLA, 0.0)
+
+    def __post_init__(self) -> None:
+        if self.z[0] == self.z[1]:
+            raise InputError("z must span a length: give [lowest, highest]")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Physics:
     scattering: bool = key(flag, True)
     energy_loss: bool = key(flag, True)
@@ -54,6 +83,7 @@ class Physics:
     interactions: bool = key(flag, False)
     slant: bool = key(flag, True)
     tails: float = key(number(0, 1), 0.0)
+    turns: float = key(number(0.01, 100), 0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +93,8 @@ class Beam:
     sigma_z: float = key(WIDTH, 0.0)
     sigma_t: float = key(number(0, 1e3, "ns"), 0.0)
     z_limit: float = key(LENGTH, math.inf)
+    slope: Range = key(vector(number(-10, 10), "dx/dz", "dy/dz"), (0.0, 0.0))
+    axis: str = key(choice("x", "y", "z"), "z")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,23 +177,58 @@ class Collisions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fault:
+    """What is wrong with a `share` of the chosen layers: the listed values, plus Gaussian ones."""
+
+    volume_id: tuple[int, ...] | None = key(spaced(ID), None)
+    layer_id: tuple[int, ...] | None = key(spaced(ID), None)
+    share: float = key(number(0, 1), 1.0)
+    shift: tuple[float, ...] = key(vector(number(-1e3, 1e3, "mm"), *_AXES), (0.0, 0.0, 0.0))
+    sigma_shift: tuple[float, ...] = key(vector(number(0, 100, "mm"), *_AXES), (0.0, 0.0, 0.0))
+    turn: tuple[float, ...] = key(vector(ANGLE, *_AXES), (0.0, 0.0, 0.0))
+    sigma_turn: tuple[float, ...] = key(vector(number(0, 1, "radians"), *_AXES), (0.0, 0.0, 0.0))
+    clock: float = key(number(-1e3, 1e3, "ns"), 0.0)
+    sigma_clock: float = key(number(0, 1e3, "ns"), 0.0)
+    dead: bool = key(flag, False)
+    noise: float = key(number(0, 1e6), 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModuleFault(Fault):
+    module_id: tuple[int, ...] | None = key(spaced(ID), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faults:
+    seed: int = key(whole(0, 2**63 - 1), 0)
+    layers: tuple[Fault, ...] = key(tables(Fault), ())
+    modules: tuple[ModuleFault, ...] = key(tables(ModuleFault), ())
+
+    def __bool__(self) -> bool:
+        return bool(self.layers or self.modules)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Description:
     """A whole detector file."""
 
     based_on: str | None = key(text, None)
     field: Field = key(table(Field), Field())
+    magnet: tuple[Magnet, ...] = key(tables(Magnet), ())
     physics: Physics = key(table(Physics), Physics())
     beam: Beam = key(table(Beam), Beam())
     barrel: tuple[Barrel, ...] = key(tables(Barrel), ())
     disk: tuple[Disk, ...] = key(tables(Disk), ())
     plane: tuple[Plane, ...] = key(tables(Plane), ())
+    cone: tuple[Cone, ...] = key(tables(Cone), ())
+    faults: Faults = key(table(Faults), Faults())
     sample: Sample = key(table(Sample), Sample())
     event: Signal = key(table(Signal), Signal())
     collisions: Collisions = key(table(Collisions), Collisions())
 
     @property
     def sensitive(self) -> list[Layers]:
-        return [layers for layers in (*self.barrel, *self.disk, *self.plane) if not layers.passive]
+        return [layers for layers in (*self.barrel, *self.disk, *self.plane, *self.cone) if not layers.passive]
 
     @property
     def timed(self) -> bool:
@@ -173,4 +240,4 @@ class Description:
 
     def __post_init__(self) -> None:
         if not self.sensitive:
-            raise InputError("there is no layer that measures: add a [[barrel]], [[disk]] or [[plane]] table")
+            raise InputError("there is no layer that measures: add a [[barrel]], [[disk]], [[plane]] or [[cone]] table")

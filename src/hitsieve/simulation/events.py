@@ -13,7 +13,7 @@ from hitsieve.simulation.description import MAX_PILEUP, MAX_TRACKS, Displaced
 from hitsieve.simulation.field import central_field
 from hitsieve.simulation.generators import Births, joined
 from hitsieve.simulation.loading import Detector
-from hitsieve.simulation.noise import in_window, light_time, noise_hits
+from hitsieve.simulation.noise import faulty_noise, in_window, light_time, noise_hits
 from hitsieve.simulation.propagation import propagate
 from hitsieve.simulation.readout import HIT
 from hitsieve.simulation.schema import number, whole
@@ -23,6 +23,7 @@ from hitsieve.support.errors import InputError
 
 _SAMPLE_STREAM, _EVENT_STREAM = 0, 1  # so that no event repeats the sample of the same seed
 _GENERATIONS = 4  # of secondaries
+_AXES = {"x": (2, 0, 1), "y": (1, 2, 0), "z": (0, 1, 2)}  # by the beam's axis: which of the file's are x, y and z
 _DISPLACED_LAYERS = 3  # the fewest that make a track
 
 
@@ -41,7 +42,7 @@ class Tracked(NamedTuple):
 
 
 def simulate_sample(detector: Detector, tracks: int, seed: int) -> Event:
-    """Return so many unrelated tracks, drawn as the [sample] table says, with no noise. Hits are in particle order."""
+    """Return so many unrelated tracks, drawn as [sample] says, with no noise or faults. Hits are in particle order."""
     tracks = whole(1, MAX_TRACKS)(np.asarray(tracks).item(), "the number of tracks")
     rng, sample = _generator(seed, _SAMPLE_STREAM, 0), detector.sample
     displaced = round(tracks * sample.displaced.fraction) if sample.displaced else 0
@@ -74,13 +75,17 @@ def simulate_event(
     rng = _generator(seed, _EVENT_STREAM, event_id)
     signal = generators.single_tracks(detector.event, detector.beam, detector.event.tracks, rng)
     soft = generators.collisions(detector.collisions, detector.beam, rng.poisson(pileup), rng)
-    parts = _follow(detector, joined([signal, soft]), _GENERATIONS, rng)
+    parts = _follow(detector, joined([signal, soft]), _GENERATIONS, rng, faults=True)
     if detector.event.time_window:
         parts = [
             Tracked(births, hits[in_window(detector, hits["surface"], hits["t"] - light_time(hits))])
             for births, hits in parts
         ]
-    births, columns = _gather(detector, parts, noise_hits(detector, background, rng), background)
+    if detector.built:
+        noise = faulty_noise(detector, detector.built, background, rng)
+        births, columns = _gather(detector, parts, noise, sum(map(len, noise)))
+    else:
+        births, columns = _gather(detector, parts, noise_hits(detector, background, rng), background)
     order = rng.permutation(len(columns["x"]))
     for name in columns:
         columns[name] = columns[name][order]
@@ -92,16 +97,18 @@ def _generator(seed: int, stream: int, event_id: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, event_id)))
 
 
-def _follow(detector: Detector, births: Births, generations: int, rng: np.random.Generator) -> list[Tracked]:
+def _follow(
+    detector: Detector, births: Births, generations: int, rng: np.random.Generator, *, faults: bool = False
+) -> list[Tracked]:
     """Return the charged ones of these particles, and those of their descendants that left hits."""
-    flown = propagate(detector, births, rng)
+    flown = propagate(detector, births, rng, faults=faults)
     parts = [Tracked(births, flown.hits).keep(charge_of(births.pdg) != 0)]
     for _ in range(generations):
         births = secondaries(flown, rng)
         births = births.take(np.hypot(*births.momentum[:2]) > detector.collisions.pt_min)
         if not len(births.pdg):
             break
-        flown = propagate(detector, births, rng)
+        flown = propagate(detector, births, rng, faults=faults)
         parts.append(
             Tracked(births, flown.hits).keep(np.bincount(flown.hits["particle"], minlength=len(births.pdg)) > 0)
         )
@@ -150,19 +157,24 @@ def _gather(
 
 def _event(detector: Detector, births: Births, columns: dict[str, np.ndarray], event_id: int) -> Event:
     surface, surfaces = columns.pop("surface"), detector.geometry.surfaces
+    if surfaces["first_module_id"].any():
+        columns["module"] += surfaces["first_module_id"][surface]
+    axes = _AXES[detector.beam.axis]
+    x, y, z = (columns["xyz"[axis]] for axis in axes)
     hits = Hits(
-        columns["x"],
-        columns["y"],
-        columns["z"],
+        x,
+        y,
+        z,
         surfaces["layer_id"][surface],
         volume_id=surfaces["volume_id"][surface],
         module_id=columns["module"],
         t=np.where(surfaces["timed"][surface], columns["t"], np.nan) if detector.timed else None,
         event_id=event_id,
         extras={name: column for name, column in columns.items() if name.startswith("cluster")},
-        field=central_field(detector.field, detector.grid),
+        field=central_field(detector, detector.grid),
     )
     names = ("q", "px", "py", "pz", "vx", "vy", "vz", "vt", "pdg")
-    values = (charge_of(births.pdg), *births.momentum, *births.vertex, births.time, births.pdg)
+    vectors = (rows[axis] for rows in (births.momentum, births.vertex) for axis in axes)
+    values = (charge_of(births.pdg), *vectors, births.time, births.pdg)
     particles = Particles(np.arange(1, len(births.pdg) + 1), dict(zip(names, values, strict=True)))
     return Event(hits, Labels(hits.hit_id, columns["particle"]), particles)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.vectors import Vector, along, scaled
-from hitsieve.simulation.description import Field, Solenoid
+from hitsieve.simulation.description import Description, Field, Solenoid
 from hitsieve.simulation.geometry import Geometry
 from hitsieve.support.errors import InputError
 
@@ -39,8 +39,11 @@ def field_grid(field: Field, geometry: Geometry) -> FieldGrid:
     return FieldGrid(np.array([[[[field.bx, field.by, field.bz]]]]), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
 
 
-def central_field(field: Field, grid: FieldGrid) -> float | None:
+def central_field(description: Description, grid: FieldGrid) -> float | None:
     """Return the field at the centre if it is along z. That of a map is at its node nearest to the origin."""
+    if description.magnet or description.beam.axis != "z":
+        return None
+    field = description.field
     node = np.clip(np.rint(-np.multiply(grid.origin, grid.density)), 0, np.subtract(grid.values.shape[:3], 1))
     bx, by, bz = grid.values[tuple(node.astype(int))] if field.map else (field.bx, field.by, field.bz)
     return float(bz) if math.hypot(bx, by) <= _ALONG_Z * abs(bz) else None
@@ -172,3 +175,17 @@ def field_at(grid: FieldGrid, point: Vector) -> Vector:
     j, beyond_j = _cell(grid, 1, point[1])
     lower = scaled(_in_slice(values, i, j, k, beyond_i, beyond_k), 1 - beyond_j)
     return along(lower, _in_slice(values, i, j + 1, k, beyond_i, beyond_k), beyond_j)
+
+
+@jitted
+def magnets_at(magnets: np.ndarray, z: float, heading: float) -> tuple[Vector, float]:
+    """Return the field of the MAGNET records, and the distance in z to their next edge for a track with this dz/ds."""
+    field, nearest = (0.0, 0.0, 0.0), 1e9
+    for index in range(len(magnets)):
+        magnet = magnets[index]
+        if magnet["low"] <= z + 1e-9 * heading <= magnet["high"]:
+            field = along(field, (magnet["bx"], magnet["by"], magnet["bz"]), 1.0)
+        for edge in (magnet["low"], magnet["high"]):
+            if (edge - z) * heading > 0:
+                nearest = min(nearest, abs(edge - z))
+    return field, nearest

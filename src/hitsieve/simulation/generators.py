@@ -8,6 +8,7 @@ import numpy as np
 
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.simulation.description import MAX_TRACKS, Beam, Collisions, Displaced, Gun
+from hitsieve.simulation.pieces import rotations
 from hitsieve.simulation.species import PION, Mixture, property_of
 from hitsieve.support.errors import InputError
 
@@ -47,7 +48,7 @@ def single_tracks(gun: Gun, beam: Beam, count: int, rng: np.random.Generator) ->
     if gun.p:
         direction /= np.linalg.norm(direction, axis=0)
     size = 1 / _from_bins(1 / np.minimum(gun.p or gun.pt or _DEFAULT_PT, _HIGHEST_MOMENTUM), count, rng)
-    return Births(_species(gun.particles, count, rng), vertex, time, direction * size)
+    return _aimed(Births(_species(gun.particles, count, rng), vertex, time, direction * size), beam)
 
 
 def displaced_tracks(gun: Gun, displaced: Displaced, beam: Beam, count: int, rng: np.random.Generator) -> Births:
@@ -85,7 +86,7 @@ def collisions(kind: Collisions, beam: Beam, count: int, rng: np.random.Generato
         / rng.gamma(kind.pt_power - 2, size=total)
     )
     births = Births(pdg, vertex[:, source], time[source], pt * _per_pt(eta, rng.uniform(-math.pi, math.pi, total)))
-    return births.take((pt > kind.pt_min) & (rng.random(total) < 1 / (1 + (eta / kind.eta_half) ** 4)))
+    return _aimed(births, beam).take((pt > kind.pt_min) & (rng.random(total) < 1 / (1 + (eta / kind.eta_half) ** 4)))
 
 
 def turned(direction: np.ndarray, angle: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -96,6 +97,15 @@ def turned(direction: np.ndarray, angle: np.ndarray, rng: np.random.Generator) -
 
 def or_isotropic(angle: np.ndarray, where: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where(where, np.arccos(rng.uniform(-1, 1, len(angle))), angle)
+
+
+def _aimed(births: Births, beam: Beam) -> Births:
+    """Turn what was drawn for a beam along z about the beam's centre, to its slope."""
+    if not any(beam.slope):
+        return births
+    (x, y), slope, centre = beam.slope, math.hypot(*beam.slope), np.array(beam.centre)[:, None]
+    turn = rotations(np.array([[-y, x, 0]]) * math.atan(slope) / slope)[0]
+    return births._replace(vertex=centre + turn @ (births.vertex - centre), momentum=turn @ births.momentum)
 
 
 def _per_pt(eta: np.ndarray, phi: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hitsieve.simulation.description import Description, Gun
+from hitsieve.simulation.faults import AsBuilt, as_built
 from hitsieve.simulation.field import FieldGrid, field_grid
 from hitsieve.simulation.geometry import Geometry, build_geometry
 from hitsieve.simulation.schema import suggestion, table, text
@@ -29,6 +30,7 @@ class Detector(Description):
     name: str = dataclasses.field(compare=False)
     geometry: Geometry = dataclasses.field(compare=False)
     grid: FieldGrid = dataclasses.field(compare=False)
+    built: AsBuilt | None = dataclasses.field(compare=False)  # for events, if the detector has faults
 
     def __repr__(self) -> str:
         return f"Detector({self.name!r}, {self.geometry.surfaces['sensitive'].sum()} layers)"
@@ -37,8 +39,9 @@ class Detector(Description):
     def fingerprint(self) -> str:
         """Changes with any value that changes the simulation, and not with comments or the file's place."""
         tables = (self.physics, self.beam, self.barrel, self.disk, self.plane, self.sample, self.event, self.collisions)
+        more = (self.cone, self.magnet, self.faults)
         field = (self.grid.origin, self.grid.density, self.grid.axis, self.grid.values.shape)
-        return hashlib.sha256(repr((tables, field)).encode() + self.grid.values.tobytes()).hexdigest()[:16]
+        return hashlib.sha256(repr((tables, more, field)).encode() + self.grid.values.tobytes()).hexdigest()[:16]
 
 
 def built_in_detectors() -> list[str]:
@@ -57,9 +60,10 @@ def load_detector(name_or_path: str | Path) -> Detector:
         description = table(Description)(tables, "")
         geometry = build_geometry(description)
         grid = field_grid(description.field, geometry)
+        built = as_built(description.faults, geometry)
     except InputError as error:
         raise InputError(f"{name_or_path}: {error}") from None
-    return Detector(name=path.stem, geometry=geometry, grid=grid, **vars(description))
+    return Detector(name=path.stem, geometry=geometry, grid=grid, built=built, **vars(description))
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -97,7 +101,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         old = merged.get(name)
         if isinstance(value, dict) and isinstance(old, dict) and name != "particles":
             value = _merged(old, value)
-        elif isinstance(value, dict) and isinstance(old, list) and name in ("barrel", "disk", "plane"):
+        elif isinstance(value, dict) and isinstance(old, list) and name in ("barrel", "disk", "plane", "cone"):
             value = [_merged(one, value) if isinstance(one, dict) and not one.get("passive") else one for one in old]
         merged[name] = value
     return merged

@@ -1,16 +1,20 @@
 """Hits that belong to no track: electronic noise and beam-induced background.
 
-Layers are chosen by their `noise_share`. Hits are flat on a cylinder or a module, and flat in r on an ideal disk.
+Layers are chosen by their `noise_share`. Hits are flat on a cylinder or a module, and flat in r on a disk or a cone.
 """
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from hitsieve.data.units import LIGHT_SPEED
+from hitsieve.simulation.faults import AsBuilt
 from hitsieve.simulation.loading import Detector
+from hitsieve.simulation.pieces import points_at
 from hitsieve.simulation.readout import HIT
+from hitsieve.simulation.strips import move_to_strips
 from hitsieve.support.errors import InputError
 
 _AT_ONCE = 1 << 17
@@ -39,6 +43,15 @@ def noise_hits(detector: Detector, count: int, rng: np.random.Generator) -> Iter
         yield hits
 
 
+def faulty_noise(detector: Detector, built: AsBuilt, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Add the hits of noisy modules, flat over the time window if there is one, and drop those of dead ones."""
+    noisy = np.flatnonzero(built.noise)
+    shapes = built.geometry.pieces.shapes[np.repeat(noisy, rng.poisson(built.noise[noisy]))]
+    hot = _placed(detector, shapes["surface"], rng, shapes["module"])
+    hot["t"] = rng.uniform(*(detector.event.time_window or detector.event.noise_time), len(hot)) + light_time(hot)
+    return [built.alive(hits) for hits in chain([hot], noise_hits(detector, count, rng))]
+
+
 def light_time(hits: np.ndarray) -> np.ndarray:
     return np.sqrt(hits["x"] ** 2 + hits["y"] ** 2 + hits["z"] ** 2) / LIGHT_SPEED
 
@@ -58,7 +71,10 @@ def _delays(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -
     return np.where(median > 0, late, low + (high - low) * chance)
 
 
-def _placed(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _placed(
+    detector: Detector, surface: np.ndarray, rng: np.random.Generator, modules: np.ndarray | None = None
+) -> np.ndarray:
+    """Place hits on these `modules` of their surfaces, or on any."""
     surfaces, count = detector.geometry.surfaces, len(surface)
     hits = np.zeros(count, HIT)
     hits["surface"], hits["particle"] = surface, -1
@@ -69,7 +85,7 @@ def _placed(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -
 
     first, end = surfaces["first_module"][surface], surfaces["end_module"][surface]
     rows = np.flatnonzero(end > first)
-    chosen = rng.integers(first[rows], end[rows])
+    chosen = rng.integers(first[rows], end[rows]) if modules is None else first[rows] + modules[rows]
     module, hits["module"][rows] = detector.geometry.modules[chosen], chosen - first[rows]
     along = rng.random(len(rows))
     half_width = module["half_width_low"] + along * (module["half_width_high"] - module["half_width_low"])
@@ -78,6 +94,14 @@ def _placed(detector: Detector, surface: np.ndarray, rng: np.random.Generator) -
     hits["x"][rows] = module["x"] + u * module["cos"] - v_in_plane * module["sin"]
     hits["y"][rows] = module["y"] + u * module["sin"] + v_in_plane * module["cos"]
     hits["z"][rows] = module["z"] + v - v_in_plane
+    if surfaces["free"].any():
+        across, lengthwise = phi, (place - (low + high) / 2) * np.hypot(1, surfaces["flare"][surface])
+        across[rows], lengthwise[rows] = u, v
+        free, pieces = np.flatnonzero(surfaces["free"][surface]), detector.geometry.pieces
+        piece = detector.geometry.pieces_of(hits[free])
+        points = points_at(pieces.shapes[piece], pieces.nominal[piece], across[free], lengthwise[free])
+        hits["x"][free], hits["y"][free], hits["z"][free] = points.T
+    move_to_strips(detector.geometry, hits, rng)
     hits["y"][~surfaces["measures_y"][surface]] = 0
 
     if detector.has_clusters:

@@ -1,7 +1,7 @@
 """Carry particles through a detector.
 
-A particle is followed until it leaves, stops, decays, interacts or has turned by half a circle, so that a looper leaves
-hits on its way out. A layer's material acts once, on its surface, and counts each module that is crossed.
+A particle is followed until it leaves, stops, decays, interacts or has made `physics.turns`. A layer's material acts
+once, on its surface, and counts each module that is crossed. That of a free layer acts at each piece.
 """
 
 import math
@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
-from hitsieve.compiled.vectors import Vector, cross, dot, radius, scaled
+from hitsieve.compiled.vectors import Vector, along, cross, dot, radius, scaled
 from hitsieve.data.hits import require_hit_limit
 from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
 from hitsieve.simulation import material
-from hitsieve.simulation.field import FieldGrid, field_at
+from hitsieve.simulation.field import FieldGrid, field_at, magnets_at
 from hitsieve.simulation.generators import Births
-from hitsieve.simulation.geometry import Geometry, record
+from hitsieve.simulation.geometry import Geometry
 from hitsieve.simulation.loading import Detector
+from hitsieve.simulation.piece_crossing import CLEARANCE, cross_piece, first_piece
 from hitsieve.simulation.readout import HIT, Passage, cross_surface
+from hitsieve.simulation.records import MAGNET, record
 from hitsieve.simulation.species import charge_of, property_of
 from hitsieve.simulation.stepping import (
     LARGEST_TURN,
@@ -29,6 +31,7 @@ from hitsieve.simulation.stepping import (
     point_on,
     step,
 )
+from hitsieve.simulation.strips import move_to_strips
 
 GONE, DECAYED, INTERACTED = 0, 1, 2
 # `reach` is the path in mm at which a particle decays, and `depth` the nuclear lengths at which it interacts.
@@ -42,6 +45,8 @@ class Effects(NamedTuple):
     energy_loss: bool
     slant: bool
     tails: float
+    most_turned: float  # radians
+    magnets: np.ndarray
 
 
 class Flown(NamedTuple):
@@ -50,7 +55,9 @@ class Flown(NamedTuple):
     fates: np.ndarray
 
 
-def propagate(detector: Detector, births: Births, rng: np.random.Generator) -> Flown:
+def propagate(detector: Detector, births: Births, rng: np.random.Generator, *, faults: bool = False) -> Flown:
+    built = detector.built if faults else None
+    geometry = built.geometry if built else detector.geometry
     physics, count = detector.physics, len(births.pdg)
     flights = np.zeros(count, FLIGHT)
     for name, column in zip(
@@ -64,19 +71,27 @@ def propagate(detector: Detector, births: Births, rng: np.random.Generator) -> F
     hadron = abs(births.pdg) > 100
     flights["depth"] = np.where(hadron & physics.interactions, rng.exponential(size=count), np.inf)
 
-    effects = Effects(physics.scattering, physics.energy_loss, physics.slant, physics.tails)
+    magnets = np.array([(*magnet.z, magnet.bx, magnet.by, magnet.bz) for magnet in detector.magnet], MAGNET)
+    most_turned = math.tau * physics.turns
+    effects = Effects(physics.scattering, physics.energy_loss, physics.slant, physics.tails, most_turned, magnets)
     parts: list[np.ndarray] = []
     done = total = 0
-    most_hits = 12 * (len(detector.geometry.rings) + len(detector.geometry.surfaces))  # of one particle
+    most_hits = 12 * (len(geometry.rings) + len(geometry.surfaces)) * math.ceil(physics.turns)  # of one particle
     room = _USUAL_HITS * count + most_hits
     while done < count or not parts:
         hits = np.empty(room, HIT)
-        done, filled = _fly_all(detector.geometry, detector.grid, effects, flights, done, hits, rng)
+        done, filled = _fly_all(geometry, detector.grid, effects, flights, done, hits, rng)
+        room *= 1 if filled else 2
         parts.append(hits[:filled])
         total += filled
         require_hit_limit(total)
     vertex, momentum = (np.array([flights[prefix + axis] for axis in "xyz"]) for prefix in ("", "p"))
     all_hits = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    move_to_strips(geometry, all_hits, rng)
+    if (shares := geometry.surfaces["late_share"]).any():
+        late = np.flatnonzero(rng.random(len(all_hits)) < shares[all_hits["surface"]])
+        all_hits["t"][late] += rng.exponential(geometry.surfaces["late_delay"][all_hits["surface"][late]])
+    all_hits = built.seen(all_hits) if built else all_hits
     return Flown(all_hits, Births(births.pdg, vertex, flights["t"], momentum), flights["fate"])
 
 
@@ -97,13 +112,22 @@ def _fly_all(
         momentum = math.sqrt(dot(direction, direction))
         direction = scaled(direction, 1 / momentum)
         travelled, turned, depth, surface, fate = 0.0, 0.0, 0.0, -1, GONE
-        field = field_at(grid, point)
-        while turned < math.pi and momentum > _SLOWEST and not _leaving(geometry, point, direction):
+        field, piece, cleared = field_at(grid, point), -1, 0.0
+        while turned < effects.most_turned and momentum > _SLOWEST and not _leaving(geometry, point, direction):
             bending = GEV_PER_TESLA_MM * flight["charge"] / momentum
-            turn_rate = abs(bending) * math.sqrt(dot(field, field))
+            added, to_edge = magnets_at(effects.magnets, point[2], direction[2])
+            total = along(field, added, 1.0)
+            turn_rate = abs(bending) * math.sqrt(dot(total, total))
             length = min(_step_length(point, direction, turn_rate), flight["reach"] - travelled)
-            arc = step(grid, point, direction, field, bending, length)
+            if to_edge < length:
+                length = min(length, _path_to_edge(to_edge, direction[2], turn_rate))
+            arc = step(grid, point, direction, field, added, bending, length)
             surface, fraction = first_crossing(arc, geometry, surface)
+            if len(geometry.pieces.leaves):
+                piece, fraction = first_piece(arc, geometry.pieces, max(cleared - travelled, 0.0) / length, fraction)
+                if piece >= 0:
+                    surface = geometry.pieces.shapes[piece]["surface"]
+                    cleared = travelled + length * fraction + CLEARANCE
             point, direction = point_on(arc, fraction), direction_on(arc, fraction)
             field = field_on(arc, fraction)
             energy = math.sqrt(momentum * momentum + mass * mass)
@@ -117,9 +141,13 @@ def _fly_all(
             if surface < 0 or flight["charge"] == 0:
                 continue
 
-            curvature = scaled(cross(direction, field), bending)
+            curvature = scaled(cross(direction, along(field, added, 1.0)), bending)
             passage = Passage(point, direction, curvature, time, beta * LIGHT_SPEED, travelled, surface, particle)
-            count, sensors, path = cross_surface(geometry, passage, hits, count, rng)
+            if piece < 0:
+                count, sensors, path = cross_surface(geometry, passage, hits, count, rng)
+            else:
+                sensors = 1
+                count, path = cross_piece(geometry.pieces, piece, geometry.surfaces[surface], passage, hits, count, rng)
             lengths = (path if effects.slant else sensors) * geometry.surfaces[surface]["x0"]
             depth += path * geometry.surfaces[surface]["l0"]
             if depth > flight["depth"]:
@@ -151,6 +179,13 @@ def _leaving(geometry: Geometry, point: Vector, direction: Vector) -> bool:
     if (point[2] > geometry.z_max and direction[2] >= 0) or (point[2] < geometry.z_min and direction[2] <= 0):
         return True
     return radius(point) > geometry.r_max and point[0] * direction[0] + point[1] * direction[1] >= 0
+
+
+@jitted
+def _path_to_edge(distance: float, heading: float, turn_rate: float) -> float:
+    """Return a path that ends at most a nanometre beyond a magnet's edge, however the track bends."""
+    distance += 1e-6
+    return 2 * distance / (abs(heading) + math.sqrt(heading * heading + 2 * turn_rate * distance))
 
 
 @jitted

@@ -7,7 +7,9 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.vectors import Vector, along, cross, dot, radius
-from hitsieve.simulation.geometry import MARGIN, Geometry, record
+from hitsieve.simulation.geometry import Geometry
+from hitsieve.simulation.layout import MARGIN
+from hitsieve.simulation.records import record
 
 HIT = record("x y z t cluster_u cluster_v", "surface module particle")  # `module` counts within its surface
 FARTHEST_MODULE = 100.0  # mm along the track from the surface; as far as a parabola follows a soft track
@@ -50,7 +52,9 @@ def _cluster(entry: float, leave: float, binary: bool) -> tuple[float, float]:
 
 
 @jitted
-def _read(surface: np.void, u: float, v: float, slope_u: float, slope_v: float, rng: np.random.Generator) -> Reading:
+def read_sensor(
+    surface: np.void, u: float, v: float, slope_u: float, slope_v: float, rng: np.random.Generator
+) -> Reading:
     """u and v run from a corner of the sensor's cells."""
     shift_u = shift_v = cells_u = cells_v = 0.0
     if surface["thickness"] > 0:
@@ -66,7 +70,7 @@ def _read(surface: np.void, u: float, v: float, slope_u: float, slope_v: float, 
 
 
 @jitted
-def _keep(
+def keep_hit(
     hits: np.ndarray, count: int, surface: np.void, module: int, passage: Passage, point: Vector, distance: float,
     reading: Reading, rng: np.random.Generator,
 ) -> int:  # fmt: skip
@@ -94,7 +98,7 @@ def _cross_ideal(
         return count, path
     phi, around = math.atan2(point[1], point[0]), (point[0] * direction[1] - point[1] * direction[0]) / r
     path_sign = math.copysign(path, normal)
-    reading = _read(
+    reading = read_sensor(
         surface, r * phi, point[2] if surface["cylinder"] else r, around * path_sign, lengthwise * path_sign, rng
     )
     phi += reading.shift_u / r
@@ -102,7 +106,8 @@ def _cross_ideal(
         r, z = surface["position"], point[2] + reading.shift_v
     else:
         r, z = r + reading.shift_v, surface["position"]
-    return _keep(hits, count, surface, 0, passage, (r * math.cos(phi), r * math.sin(phi), z), 0.0, reading, rng), path
+    point = (r * math.cos(phi), r * math.sin(phi), z)
+    return keep_hit(hits, count, surface, 0, passage, point, 0.0, reading, rng), path
 
 
 @jitted
@@ -129,10 +134,10 @@ def _cross_module(
         return count, 1 / abs(incidence)
     direction = along(passage.direction, passage.curvature, distance)
     slope_u, slope_v = dot(direction, axis_u) / incidence, dot(direction, axis_v) / incidence
-    reading = _read(surface, u + module["half_width_high"], v + half_length, slope_u, slope_v, rng)
+    reading = read_sensor(surface, u + module["half_width_high"], v + half_length, slope_u, slope_v, rng)
     point = along(along(centre, axis_u, u + reading.shift_u), axis_v, v + reading.shift_v)
     number = row - surface["first_module"]
-    return _keep(hits, count, surface, number, passage, point, distance, reading, rng), 1 / abs(incidence)
+    return keep_hit(hits, count, surface, number, passage, point, distance, reading, rng), 1 / abs(incidence)
 
 
 @jitted

@@ -67,6 +67,10 @@ flag = Reader(_wanted("true or false, without quotes", core.bool_schema(strict=T
 text = Reader(_wanted("a name in quotes", core.str_schema(strict=True)))
 
 
+def choice(*names: str) -> Reader:
+    return Reader(_wanted("one of " + ", ".join(f'"{name}"' for name in names), core.literal_schema(list(names))))
+
+
 def number(low: float = -1e6, high: float = 1e6, unit: str = "") -> Reader:
     limits = (f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}") + f" ({unit})" * bool(unit)
     return Reader(_wanted(f"a number {limits}", core.float_schema(ge=low, le=high, strict=True)))
@@ -121,6 +125,28 @@ def table(kind: type) -> Reader:
     keys = core.typed_dict_schema(fields, extra_behavior="allow", extras_schema=unknown)
     shape = _wanted("one table, with a heading in single brackets", core.dict_schema(strict=True))
     return Reader(core.no_info_after_validator_function(build, core.chain_schema([shape, keys])))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Spaced:
+    first: float = key(number())
+    last: float = key(number())
+    count: int = key(whole(2, 1000))
+
+
+def spaced(item: Reader) -> Reader:
+    """Like `several`, and { first, last, count } stands for a list of evenly spaced values."""
+
+    def listed(value: Any, _: str) -> Any:
+        if not isinstance(value, dict):
+            return value
+        try:
+            first, last, count = dataclasses.astuple(table(_Spaced)(value, "table"))
+        except InputError as error:
+            raise InputError(str(error).removeprefix("table")) from None
+        return [first + (last - first) * step / (count - 1) for step in range(count - 1)] + [last]
+
+    return Reader(core.chain_schema([converted(listed).schema, several(item).schema]))
 
 
 def tables(kind: type) -> Reader:

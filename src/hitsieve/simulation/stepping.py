@@ -24,19 +24,21 @@ class Arc(NamedTuple):
     linear: Vector
     square: Vector
     cube: Vector
-    fields: tuple[Vector, Vector, Vector]  # at the start, the middle and the end
+    fields: tuple[Vector, Vector, Vector]  # the grid's, at the start, the middle and the end
 
 
 @jitted
-def step(grid: FieldGrid, point: Vector, direction: Vector, field: Vector, bending: float, length: float) -> Arc:
-    """`field` is that at `point`, and `bending` the curvature per tesla."""
+def step(
+    grid: FieldGrid, point: Vector, direction: Vector, field: Vector, added: Vector, bending: float, length: float
+) -> Arc:
+    """`field` is the grid's at `point`, `added` is a uniform one, and `bending` is the curvature per tesla."""
     half, turn = length / 2, bending * length
-    first = cross(direction, field)
+    first = cross(direction, along(field, added, 1.0))
     middle = field_at(grid, along(along(point, direction, half), first, turn * length / 8))
     last = field_at(grid, along(along(point, direction, length), first, turn * half))
-    second = cross(along(direction, first, turn / 2), middle)
-    third = cross(along(direction, second, turn / 2), middle)
-    fourth = cross(along(direction, third, turn), last)
+    second = cross(along(direction, first, turn / 2), along(middle, added, 1.0))
+    third = cross(along(direction, second, turn / 2), along(middle, added, 1.0))
+    fourth = cross(along(direction, third, turn), along(last, added, 1.0))
     inner = along(second, third, 1.0)
     sagging = scaled(along(first, inner, 1.0), turn * length / 6)
     turning = scaled(along(along(first, fourth, 1.0), inner, 2.0), turn * length / 6)
@@ -98,12 +100,13 @@ def _first_among(
         index, above = (middle + 1, above) if positions[middle] < start - heading * 1e-12 else (index, middle)
     index -= heading < 0
     while low <= index < high and (end - positions[index]) * heading > 0:
-        surface = geometry.surfaces[index]
-        if index != left:
+        row = geometry.ordered[index]
+        surface = geometry.surfaces[row]
+        if row != left:
             fraction = _crossing(arc, surface, start - positions[index], end - positions[index])
             point = point_on(arc, fraction)
             if surface["low"] <= (point[2] if surface["cylinder"] else radius(point)) <= surface["high"]:
-                return index, fraction
+                return row, fraction
         index += heading
     return -1, 1.0
 
