@@ -14,7 +14,7 @@ from hitsieve.simulation.field import central_field
 from hitsieve.simulation.generators import Births, joined
 from hitsieve.simulation.loading import Detector
 from hitsieve.simulation.noise import faulty_noise, in_window, light_time, noise_hits
-from hitsieve.simulation.propagation import propagate
+from hitsieve.simulation.propagation import GONE, propagate
 from hitsieve.simulation.readout import HIT
 from hitsieve.simulation.schema import number, whole
 from hitsieve.simulation.secondaries import secondaries
@@ -73,9 +73,10 @@ def simulate_event(
         raise InputError(f"{detector.name}: events would be empty: set event.tracks in the file, or give a pile-up")
 
     rng = _generator(seed, _EVENT_STREAM, event_id)
-    signal = generators.single_tracks(detector.event, detector.beam, detector.event.tracks, rng)
-    soft = generators.collisions(detector.collisions, detector.beam, rng.poisson(pileup), rng)
-    parts = _follow(detector, joined([signal, soft]), _GENERATIONS, rng, faults=True)
+    births = generators.single_tracks(detector.event, detector.beam, detector.event.tracks, rng)
+    if collisions := rng.poisson(pileup):
+        births = joined([births, generators.collisions(detector.collisions, detector.beam, collisions, rng)])
+    parts = _follow(detector, births, _GENERATIONS, rng, faults=True)
     if detector.event.time_window:
         parts = [
             Tracked(births, hits[in_window(detector, hits["surface"], hits["t"] - light_time(hits))])
@@ -104,6 +105,8 @@ def _follow(
     flown = propagate(detector, births, rng, faults=faults)
     parts = [Tracked(births, flown.hits).keep(charge_of(births.pdg) != 0)]
     for _ in range(generations):
+        if (flown.fates == GONE).all():
+            break
         births = secondaries(flown, rng)
         births = births.take(np.hypot(*births.momentum[:2]) > detector.collisions.pt_min)
         if not len(births.pdg):
