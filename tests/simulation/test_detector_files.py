@@ -37,6 +37,7 @@ BARREL = "[[barrel]]\nradius = [50, 100]\nhalf_length = 500\nresolution = 0.01\n
         (BARREL + "[physics]\nscattering = 'no'", "true or false"),
         (BARREL + "[field]\nbz = 2\nsolenoid = { radius = 1.2, length = 5 }", "must enclose the layers"),
         (BARREL + "[field]\nmap = 'absent.csv'", "absent.csv, which is not a file"),
+        ("[[plane]]\nz = [7, 7]\nsize = 9\nturn_x = 1\nresolution = 0", "two layers overlap at z = 7"),
         (BARREL + "shared_id = true", "shared_id needs layer_id"),
         (BARREL + "stereo = 0.02", "barrel.stereo needs strip_length"),
         (BARREL + "lean = 0.5", "lean needs staves"),

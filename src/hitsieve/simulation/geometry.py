@@ -47,7 +47,7 @@ def build_geometry(description: Description) -> Geometry:
     surfaces["first_module"], surfaces["end_module"] = module_edges[ring_edges[:-1]], module_edges[ring_edges[1:]]
     _number_layers(surfaces)
     surfaces = surfaces[np.lexsort((surfaces["low"], surfaces["position"], surfaces["cylinder"]))]
-    _require_apart(surfaces[~surfaces["free"]])
+    _require_apart(surfaces)
     counts = np.maximum(surfaces["end_module"] - surfaces["first_module"], 1)
     surfaces["first_piece"] = np.cumsum(counts) - counts
 
@@ -111,7 +111,10 @@ def _number_layers(surfaces: np.ndarray) -> None:
 
 
 def _require_apart(surfaces: np.ndarray) -> None:
-    for one, other in itertools.pairwise(surfaces):
+    """Free surfaces may cut through others, and must only not be given twice."""
+    free = surfaces[surfaces["free"]][["cylinder", "position", "low", "high", "flare", "x", "y", "turn_x", "turn_y"]]
+    alike, counts = np.unique(free, return_counts=True)
+    for one, other in [*itertools.pairwise(surfaces[~surfaces["free"]]), *((twin, twin) for twin in alike[counts > 1])]:
         together = one["cylinder"] == other["cylinder"] and other["position"] - one["position"] < 1e-3
         if together and other["low"] < one["high"] and one["low"] < other["high"]:
             place = f"{'radius' if one['cylinder'] else 'z'} = {one['position']:g}"
