@@ -1,5 +1,6 @@
 """Events that are known by id and not read yet."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -141,6 +142,8 @@ def events_of(sources: Iterable[Source]) -> Iterator[Event]:
 
 def with_progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield `items`, with a bar that counts events. An item's length is its number of them."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return iter(items)
     from hitsieve.support.progress import progress  # Rich is slow to import
 
     steps = chain.from_iterable(chain([item], repeat(None, len(item) - 1)) for item in items)
