@@ -3,13 +3,16 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from hitsieve import InputError, read
 from hitsieve.api.read import as_sources
 from hitsieve.api.run import run_finder
 from hitsieve.batch import BadEventsError
+from hitsieve.data.tracks import FORMAT_KEY
 from hitsieve.io import ReadOptions, read_tracks
+from hitsieve.io.track_writer import write_tables
 
 
 def entries(path):
@@ -30,6 +33,26 @@ def test_blocks_give_the_tracks_and_counts_of_single_events(finder, block_finder
     assert (len(block_finder.notes("block")), block_finder.notes("event")) == (7, [])
     assert read_tracks(tmp_path / "tracks.parquet").to_arrow() == expected.to_arrow()
     assert entries(tmp_path / "blocks.json") == entries(tmp_path / "alone.json")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "root"])
+def test_a_row_of_lists_for_each_event_goes_in_blocks_too(finder, block_finder, small_events, tmp_path, suffix):
+    source, lists = (
+        tmp_path / f"hits.{suffix}",
+        small_events.groupby("event_id").agg(list).reset_index().to_dict("list"),
+    )
+    for name in ("x", "y", "z", "t", "hit_id", "layer_id"):
+        lists[name][20] = []
+    lists["y"][90] = [*lists["y"][90], 0.0]
+    table = pa.table(lists, metadata={FORMAT_KEY: "1"})
+    write_tables([table], source, "hits", 1)
+    caught = []
+    for each in (finder, block_finder):
+        with pytest.raises(BadEventsError, match=r"(?s)1 bad.*event 455: .*the same length") as error:
+            run_finder(each, source, stats=tmp_path / "stats.json")
+        caught.append((str(error.value), error.value.tracks.to_arrow(), entries(tmp_path / "stats.json")))
+    assert caught[0] == caught[1]
+    assert sorted(note[0] for note in block_finder.notes("event")) == [105, *range(405, 455, 5), *range(460, 485, 5)]
 
 
 def test_an_event_of_a_block_is_the_event_that_is_read_alone(small_events):
@@ -93,6 +116,8 @@ def test_a_run_resumes_after_a_block_or_within_one(
         patch.setattr("hitsieve.batch.run.write_parts", stop)
         with pytest.raises(InputError, match="disk is full"):
             run_finder(block_finder, small_events, output, threads=1)
+    with pytest.raises(InputError, match="differs in its inputs"):
+        run_finder(block_finder, small_events.assign(hit_id=small_events["hit_id"] - 1), output)
     block_finder.log.unlink()
     assert run_finder(block_finder, small_events, output, threads=1).events == 100
     assert f"resuming after {done} finished events" in capsys.readouterr().err

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -63,7 +64,7 @@ def judged_at_once(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("layout", ["pair", "no particles", "truth file", "other order", "further events"])
+@pytest.mark.parametrize("layout", ["pair", "no particles", "truth file", "other order", "further events", "lists"])
 @pytest.mark.parametrize("case", range(len(PARTICLE_IDS)))
 def test_blocks_have_the_figures_of_single_events(judged_at_once, tmp_path, layout, case):
     hits, particles, tracks = make_tables(case, PARTICLE_IDS[case], FITS[case % 3])
@@ -71,6 +72,9 @@ def test_blocks_have_the_figures_of_single_events(judged_at_once, tmp_path, layo
         particles = particles.sample(frac=1, random_state=0)
     elif layout == "further events":
         hits = hits[hits["event_id"] % 6 != 0]
+    elif layout == "lists":
+        hits["particle_id"] = hits["particle_id"].fillna(0)
+        hits, particles = (pa.table(table.groupby("event_id").agg(list).reset_index()) for table in (hits, particles))
     source = hits if layout == "no particles" else (hits, particles)
     if layout == "truth file":
         source, truth = tmp_path / "run-hits.parquet", ["particle_id", "weight"]

@@ -1,6 +1,8 @@
 """What `find` and `trigger` share: a finder over any source, to memory or to a file."""
 
 import hashlib
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from hitsieve.batch import find_in_memory, find_to_file
 from hitsieve.data import Finder
 from hitsieve.io.naming import companion
 from hitsieve.io.options import DEFAULTS, ReadOptions
+from hitsieve.io.source import Pending, PendingBlock
 from hitsieve.io.track_writer import is_submission, require_writable
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike
@@ -91,14 +94,25 @@ def _fingerprint(items: list[Any], options: ReadOptions) -> str:
                 digest.update(repr((str(path.resolve()), status.st_size, status.st_mtime_ns)).encode())
             continue
         for source in as_sources(item, truth=False, options=options):
-            for pending in source:
-                try:
-                    hits = pending.load().hits
-                except InputError as error:
-                    digest.update(str(error).encode())
-                    continue
-                digest.update(repr((hits, hits.field, list(hits.extras))).encode())
-                columns = (hits.x, hits.y, hits.z, hits.t, hits.layer_id, hits.volume_id, hits.module_id, hits.hit_id)
-                for column in (*columns, *hits.extras.values()):
-                    digest.update(b"" if column is None else column.data)
+            for values in chain.from_iterable(map(_values, source.in_blocks())):
+                digest.update(values)
     return digest.hexdigest()
+
+
+def _values(pending: Pending | PendingBlock) -> Iterator[Any]:
+    """Yield buffers that together hold all that a finder sees."""
+    if isinstance(pending, Pending):
+        try:
+            hits = pending.load().hits
+        except InputError as error:
+            yield str(error).encode()
+            return
+    elif (loaded := pending.load()) is None:
+        yield from chain.from_iterable(map(_values, pending))
+        return
+    else:
+        hits = loaded.block.hits
+        yield from (loaded.block.event_ids, loaded.block.offsets, loaded.block.hit_id)
+    yield repr((hits, hits.field, list(hits.extras))).encode()
+    columns = (hits.x, hits.y, hits.z, hits.t, hits.layer_id, hits.volume_id, hits.module_id, hits.hit_id)
+    yield from (column for column in (*columns, *hits.extras.values()) if column is not None)

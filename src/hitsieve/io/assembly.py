@@ -74,17 +74,19 @@ class RowsOfEvents:
     hits: Part
     companions: Mapping[str, Part]
     habits: Habits
+    jagged: bool  # `hits` has a row of lists for each event
 
     def loaders(self) -> Iterator[Loader]:
         beside = {kind: (part.origin, part.each()) for kind, part in self.companions.items()}
         for event_id, rows in zip(self.event_ids, self.hits.each(), strict=True):
             companions = {kind: (origin, next(each)) for kind, (origin, each) in beside.items()}
-            yield partial(assemble, rows, companions, event_id, self.habits)
+            yield partial(assemble, rows, companions, event_id, self.habits, self.jagged)
 
     def merged(self) -> EventBlock:
-        block, labels = self._block(), None
-        if "particle_id" in self.hits.rows:
-            labels = _labels(block.hits.hit_id, self.hits.rows)
+        rows, sizes = self.hits.rows.flattened_with_sizes() if self.jagged else (self.hits.rows, self.hits.sizes)
+        block, labels = self._block(rows, sizes), None
+        if "particle_id" in rows:
+            labels = _labels(block.hits.hit_id, rows)
         elif part := self.companions.get("labels"):
             hit_row = block.rows_of(groups_of(part.sizes), part.rows.ids("hit_id"))
             labels = _labels(hit_row, part.rows, hit_row >= 0)
@@ -92,8 +94,9 @@ class RowsOfEvents:
             labels.particle_id = zero_as_particle(labels.particle_id)
         return _with_truth(block, labels, self.companions.get("particles"))
 
-    def _block(self) -> Block:
-        _, rows, sizes = self.hits
+    def _block(self, rows: Rows, sizes: Ids) -> Block:
+        if not sizes.all():
+            raise InputError("one of its events has no hits")
         hits, offsets = _hits(rows.without("hit_id"), self.event_ids[0], self.habits), np.append(0, sizes.cumsum())
         if hits.t is not None and np.logical_and.reduceat(np.isnan(hits.t), offsets[:-1]).any():
             raise InputError("only some of its events have times")

@@ -101,6 +101,19 @@ class Cursor:
         self._batch: Rows | None = None
         self._start = 0
 
+    def _peek(self, at_most: int) -> Rows:
+        while self._batch is None or self._start == len(self._batch):
+            self._batch, self._start = next(self._batches, None), 0
+            if self._batch is None:
+                raise InputError("it became shorter while it was read: run again when it is complete")
+        return self._batch.slice(self._start, self._start + at_most)
+
+    def sizes_ahead(self, at_most: int) -> list[int]:
+        """Return how many rows each of the next few events has once it is unpacked."""
+        if self._grouping.selection.jagged:
+            return np.max(list(self._peek(at_most).lengths().values()), axis=0).tolist()
+        return self._grouping.sizes[self.place : self.place + at_most]
+
     def take(self, events: int) -> tuple[Rows, Ids]:
         """Return the rows of the next events, and how many each has."""
         if self._grouping.is_one_event:
@@ -109,11 +122,7 @@ class Cursor:
         sizes = self._grouping.sizes[self.place : self.place + events]
         parts, wanted = [], sum(sizes)
         while wanted:
-            if self._batch is None or self._start == len(self._batch):
-                self._batch, self._start = next(self._batches, None), 0
-                if self._batch is None:
-                    raise InputError("it became shorter while it was read: run again when it is complete")
-            parts.append(self._batch.slice(self._start, self._start + wanted))
+            parts.append(self._peek(wanted))
             self._start, wanted = self._start + len(parts[-1]), wanted - len(parts[-1])
         self.place += events
         return Rows.concatenate(parts), np.array(sizes)
@@ -141,7 +150,7 @@ class Lookup:
             return self._grouping.unpacked(self._passed.pop(event_id))
 
     def pop_run(self, event_ids: list[int]) -> tuple[Rows, Ids]:
-        """Return these events' rows in a table that is not jagged, and how many each has."""
+        """Return these events' rows, unpacked, and how many each has."""
         wanted, place = [event_id for event_id in event_ids if event_id in self._present], self._cursor.place
         stop = place + _AHEAD * len(wanted)
         ahead = {event_id: index for index, event_id in enumerate(self._grouping.event_ids[place:stop])}
@@ -155,4 +164,7 @@ class Lookup:
         for other in np.setdiff1d(np.arange(len(sizes)), index):  # such as an event that left no hits
             self._passed[self._grouping.event_ids[place + other]] = rows.take(starts[other] + np.arange(sizes[other]))
         taken = np.repeat(starts[index], own) + places_in_groups(own)
-        return rows if np.array_equal(taken, np.arange(len(rows))) else rows.take(taken), own
+        rows = rows if np.array_equal(taken, np.arange(len(rows))) else rows.take(taken)
+        if self._grouping.selection.jagged:
+            rows, own[index >= 0] = rows.flattened_with_sizes()
+        return rows, own

@@ -43,8 +43,14 @@ class ParquetTable(Table):
     def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
         if not self.rows:
             yield self.read(names)
-        rows = BATCH_ROWS if self.lists.isdisjoint(names) else 1  # a row of lists is a whole event
         with reading(self.origin), self._open(_STREAM_BUFFER) as file:
             for group in range(file.num_row_groups):
+                rows = BATCH_ROWS if self.lists.isdisjoint(names) else _events_at_once(file.metadata.row_group(group))
                 for batch in file.iter_batches(rows, [group], names, use_threads=False):
                     yield arrays_of(batch)
+
+
+def _events_at_once(group: pq.RowGroupMetaData) -> int:
+    """A row of lists is a whole event. Return how many such rows hold as much as a batch, on average."""
+    values = max(group.column(place).num_values for place in range(group.num_columns))
+    return max(BATCH_ROWS * group.num_rows // max(values, 1), 1)

@@ -20,7 +20,7 @@ from hitsieve.support.errors import InputError
 from hitsieve.support.table import Table, reading
 
 _SMALL_EVENT = 4096  # hits, beyond which Python's share of an event's time is small
-_BLOCK_HITS, _BLOCK_EVENTS = 32_768, 2048  # a block stays in the processor's cache, and a file has one for each thread
+_BLOCK_HITS, _BLOCK_EVENTS = 32_768, 4096  # at most: a few megabytes, and a fraction of a second
 
 
 def plain_source(
@@ -39,8 +39,7 @@ def plain_source(
     habits = Habits(_recorded_field(hits), from_acts, from_acts and "particles" not in beside)
     if events.is_one_event:
         return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside, habits, options))
-    flat = not (from_acts or "cells" in beside or any(each.jagged for each in (selection, *beside.values())))
-    runs = partial(_runs, events, beside, habits) if flat else None
+    runs = None if from_acts or "cells" in beside else partial(_runs, events, beside, habits)
     return Source(hits.origin, events.event_ids, partial(_stream, events, beside, habits), runs)
 
 
@@ -103,19 +102,20 @@ def _stream(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -
 
 def _runs(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -> Iterator[RowsOfEvents]:
     (lookups, habits), cursor = _begin(events, beside, habits), Cursor(events)
-    for count in _run_lengths(events.sizes):
-        event_ids = events.event_ids[cursor.place : cursor.place + count]
-        hits = Part(events.origin, *cursor.take(count))
-        companions = {kind: Part(lookup.origin, *lookup.pop_run(event_ids)) for kind, lookup in lookups.items()}
-        yield RowsOfEvents(event_ids, hits, companions, habits)
+    while cursor.place < len(events.event_ids):
+        for count in _run_lengths(cursor.sizes_ahead(_BLOCK_EVENTS)):
+            event_ids = events.event_ids[cursor.place : cursor.place + count]
+            hits = Part(events.origin, *cursor.take(count))
+            companions = {kind: Part(lookup.origin, *lookup.pop_run(event_ids)) for kind, lookup in lookups.items()}
+            yield RowsOfEvents(event_ids, hits, companions, habits, events.selection.jagged)
 
 
 def _run_lengths(sizes: list[int]) -> Iterator[int]:
-    """Yield how many events each run has. A large event is alone."""
+    """Yield how many events each run has. A large or empty event is alone."""
     count = hits = 0
     for size in sizes:
-        size = size if size <= _SMALL_EVENT else _BLOCK_HITS
-        if count and (hits + size > _BLOCK_HITS or count == _BLOCK_EVENTS):
+        size = size if 0 < size <= _SMALL_EVENT else _BLOCK_HITS
+        if hits + size > _BLOCK_HITS:
             yield count
             count = hits = 0
         count, hits = count + 1, hits + size

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from hitsieve.data.block import groups_of
 from hitsieve.data.columns import Ids, ids
 from hitsieve.data.layer_names import NO_MODULE, layer_ids, module_ids
 from hitsieve.support.errors import InputError
@@ -88,18 +89,30 @@ class Rows:
     def without(self, unwanted: str) -> "Rows":
         return replace(self, arrays={name: array for name, array in self.arrays.items() if name != unwanted})
 
+    def lengths(self) -> dict[str, Ids]:
+        """Return, for each column of lists, their length in each row."""
+        import pyarrow.compute as pc
+
+        lists = {name: array for name, array in self.arrays.items() if is_list(array.type)}
+        return {name: pc.list_value_length(own).fill_null(0).to_numpy().astype(np.int64) for name, own in lists.items()}
+
     def flattened(self) -> "Rows":
         """Unpack the lists of a single row. A column without lists is repeated."""
-        lists = {name: array.flatten() for name, array in self.arrays.items() if is_list(array.type)}
-        if {"module_id", "x"} <= lists.keys() and len(lists["module_id"]) != len(lists["x"]):
-            return self.without("module_id").flattened()  # it lists the event's modules, and not each hit's
-        lengths = {len(array) for array in lists.values()}
-        if len(lengths) > 1:
-            listing = ", ".join(f"{name} has {len(array)}" for name, array in lists.items())
-            raise InputError(f"an event's lists need the same length, but {listing}")
-        count = lengths.pop() if lengths else len(self)
-        repeated = {name: pa.repeat(array[0], count) for name, array in self.arrays.items() if name not in lists}
-        return replace(self, arrays=lists | repeated)
+        return self.flattened_with_sizes()[0]
+
+    def flattened_with_sizes(self) -> tuple["Rows", Ids]:
+        """Unpack the lists of every row, and say how many rows each became."""
+        lengths = self.lengths()
+        if {"module_id", "x"} <= lengths.keys() and (lengths["module_id"] != lengths["x"]).all():
+            return self.without("module_id").flattened_with_sizes()  # it lists the event's modules, and not each hit's
+        sizes = next(iter(lengths.values()), np.ones(len(self), np.int64))
+        for own in lengths.values():
+            if len(odd := np.flatnonzero(own != sizes)):
+                listing = ", ".join(f"{name} has {each[odd[0]]}" for name, each in lengths.items())
+                raise InputError(f"an event's lists need the same length, but {listing}")
+        lists = {name: self.arrays[name].flatten() for name in lengths}
+        repeated = {name: array.take(groups_of(sizes)) for name, array in self.arrays.items() if name not in lists}
+        return replace(self, arrays=lists | repeated), sizes
 
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":

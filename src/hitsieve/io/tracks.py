@@ -80,7 +80,7 @@ def _has_row_per_event(rows: Rows) -> bool:
 def _row_per_track(rows: Rows, default_event_id: int) -> Rows:
     """Unpack a row per event. Lists of other lengths than the tracks', such as times never filled, are left out."""
     lists = {name: array for name, array in rows.arrays.items() if is_list(array.type)}
-    lengths = {name: array.value_lengths().fill_null(0).to_numpy() for name, array in lists.items()}
+    lengths = rows.lengths()
     if lists["hit_ids"].null_count and any(map(np.any, lengths.values())):
         raise InputError("its tracks have no 'hit_ids': give ACTS's converter the map from measurements to hits")
     event = np.repeat(np.arange(len(rows)), lengths["hit_ids"])
