@@ -41,12 +41,14 @@ def _key() -> str:
 
 
 def _trained(name: str) -> Model:
-    from hitsieve.hough.training.train import train
+    from hitsieve.self_check import train_checked
     from hitsieve.simulation import load_detector, simulate_sample
 
     detector = load_detector(name)
     print(f"Training the preset {name} on {detector.sample.tracks:,} simulated tracks, once.", file=sys.stderr)
-    model = train([simulate_sample(detector, detector.sample.tracks, _SEED)], _OPTIONS.get(name, TrainOptions()))
+    model = train_checked(
+        [simulate_sample(detector, detector.sample.tracks, _SEED)], _OPTIONS.get(name, TrainOptions())
+    )
     model.provenance["sample"] = f"the built-in detector {name}"
     return model
 

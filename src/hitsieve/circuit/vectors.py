@@ -9,8 +9,7 @@ import numpy as np
 
 from hitsieve.circuit.shape import Shape
 from hitsieve.data import Hits
-from hitsieve.hough.hits.checks import check_event
-from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import HoughArray, Limits, quantise
 from hitsieve.hough.voting import reference
@@ -92,8 +91,7 @@ def vote_on(model: Model, cells: HoughArray, limits: Limits, events: Iterable[Hi
             )
 
     for hits in events:
-        local = to_local(model.layers, model.coordinates, hits)
-        check_event(model.layers, hits, local)
+        local = Placer(model)(hits)[1]
         points, layers = local.points, local.layer
         tags = np.argsort(layers, kind="stable")[np.count_nonzero(layers < 0) :]
         spend(len(tags) + 2)

@@ -11,7 +11,7 @@ from hitsieve.compiled.memory import aligned
 from hitsieve.compiled.simd import LANES
 from hitsieve.compiled.structs import Pinned, by_address
 from hitsieve.compiled.threads import SERIAL, ThreadPool, parallel_for
-from hitsieve.compiled.vectors import vector_of
+from hitsieve.compiled.vectors import put_vector, vector_of
 from hitsieve.data import Hits
 from hitsieve.fitting.field import field_at
 from hitsieve.fitting.helix import Q_OVER_P, STATE, Frame
@@ -54,6 +54,7 @@ from hitsieve.fitting.track import (
 
 T0, DELAY, PARAMETERS = range(STATE, STATE + 3)
 _TRACKS_PER_TASK = 64
+_NONE_PASSIVE = np.zeros(0, bool)
 
 
 class Seeds(NamedTuple):
@@ -71,12 +72,23 @@ class Fitted(NamedTuple):
     bz: np.ndarray
     kept: np.ndarray  # [hit]: False for an outlier
     residuals: np.ndarray  # [hit, (u, v), (unbiased residual, its error)], or no rows
+    frames: np.ndarray  # [hit, (its u, its v, the track's direction), 3], likewise
 
     @classmethod
     def empty(cls, tracks: int, hits: int, residuals: bool) -> "Fitted":
         values, covariance = np.zeros((tracks, PARAMETERS)), np.zeros((tracks, PARAMETERS, PARAMETERS))
         (chi2, bz), (ndf, status) = np.empty((2, tracks)), np.empty((2, tracks), np.int64)
-        return cls(values, covariance, chi2, ndf, status, bz, np.ones(hits, bool), np.empty((hits * residuals, 2, 2)))
+        return cls(
+            values,
+            covariance,
+            chi2,
+            ndf,
+            status,
+            bz,
+            np.ones(hits, bool),
+            np.empty((hits * residuals, 2, 2)),
+            np.empty((hits * residuals, 3, 3)),
+        )
 
 
 class _Memory(NamedTuple):
@@ -99,8 +111,7 @@ class _Memory(NamedTuple):
 
 class _Job(NamedTuple):
     table: np.ndarray
-    passive: np.ndarray  # [surface]: whether its hits are left out of the fit
-    any_passive: bool
+    passive: np.ndarray  # [row of the event], or no rows
     columns: Columns
     hits: Measurements
     seeds: Seeds
@@ -154,14 +165,17 @@ def _add_times(model: FitModel, job: _Job, track: int, fit: Fit, before: float, 
 
 
 @jitted
-def _write_residuals(work: Workspace, nodes: int, residuals: np.ndarray) -> None:
+def _write_residuals(work: Workspace, nodes: int, residuals: np.ndarray, frames: np.ndarray) -> None:
     smooth(work.chain, nodes)
     for node in range(1, nodes):
         u, v, uu, _, vv = work.chain.residuals[node]
         uu, vv = uu + 1 / work.table[node, WEIGHT, 0], vv + 1 / work.table[node, WEIGHT + 1, 0]
         if work.used[node]:
             u, v, uu, vv, _ = unbiased_residuals(work.chain, node)
-        own = residuals[node - 1]
+        own, table = residuals[node - 1], work.table[:, :, 0]
+        put_vector(frames[node - 1, 0], vector_at(table, node, AXIS_U))
+        put_vector(frames[node - 1, 1], vector_at(table, node, AXIS_V))
+        put_vector(frames[node - 1, 2], vector_of(work.path.frame[node, 1]))
         own[0, 0], own[0, 1], own[1, 0], own[1, 1] = u, math.sqrt(uu), v, math.sqrt(vv)
 
 
@@ -197,6 +211,11 @@ def _write(model: FitModel, job: _Job, track: int, fit: Fit, work: Workspace) ->
 
 
 @jitted
+def _is_passive(job: _Job, hit: int) -> bool:
+    return len(job.passive) > 0 and job.passive[job.hits.row[hit]]
+
+
+@jitted
 def _start(model: FitModel, job: _Job, track: int) -> tuple:
     return start_of(model, job.seeds.parameters[track], vector_of(job.seeds.origin))
 
@@ -206,16 +225,16 @@ def _fit_alone(model: FitModel, job: _Job, track: int, work: Workspace) -> None:
     hits, out, start = job.hits, job.fitted, _start(model, job, track)
     first, stop = hits.offsets[track], hits.offsets[track + 1]
     for hit in range(first, stop):
-        work.used[hit - first + 1] = not job.passive[model.modules.surface[hits.module[hit]]]
+        work.used[hit - first + 1] = not _is_passive(job, hit)
     fit = fit_track(model, job.columns, hits, track, start, work)
     out.status[track] = _status(model, fit, work.chain.form)
     if len(out.residuals):
-        _write_residuals(work, fit.nodes, out.residuals[first:stop])
+        _write_residuals(work, fit.nodes, out.residuals[first:stop], out.frames[first:stop])
     if out.status[track] == FAILED:
         fit, out.residuals[first:stop] = _give_up(work, fit.nodes, start), np.nan
     _write(model, job, track, fit, work)
     for hit in range(first, stop):
-        out.kept[hit] = work.used[hit - first + 1] or job.passive[model.modules.surface[hits.module[hit]]]
+        out.kept[hit] = work.used[hit - first + 1] or _is_passive(job, hit)
 
 
 @jitted
@@ -230,7 +249,9 @@ def _take_lane(model: FitModel, job: _Job, track: int, lane: int, memory: _Memor
     )
     fit = Fit(frame, own[0, START_Q_OVER_P], nodes, freedom_of(model, nodes - 1), 1.0, GOOD)
     if not (
-        is_settled(form, fit.q_over_p) and is_likely(form[ONE, ONE], fit.ndf) and _status(model, fit, form) == GOOD
+        is_settled(model.particle, form, fit.q_over_p, 0.0)
+        and is_likely(form[ONE, ONE], fit.ndf)
+        and _status(model, fit, form) == GOOD
     ):
         return False
     for node in range(nodes * model.timed):
@@ -249,7 +270,7 @@ def _size(job: _Job, track: int) -> int:
 @jitted
 def _fit_together(model: FitModel, job: _Job, tracks: np.ndarray, memory: _Memory) -> None:
     """Fit up to LANES tracks, the longest last."""
-    nodes, alone = _size(job, tracks[len(tracks) - 1]) + 1, len(job.fitted.residuals) > 0 or job.any_passive
+    nodes, alone = _size(job, tracks[len(tracks) - 1]) + 1, len(job.fitted.residuals) > 0 or len(job.passive) > 0
     for lane, track in enumerate(tracks):
         start = _start(model, job, track)
         put_in_order(job.hits, track, start[0].point)
@@ -287,11 +308,10 @@ def _fit_all(threads: ThreadPool, model: Pinned[FitModel], job: _Job, memories: 
 
 
 class Fitter:
-    """Safe to call from several threads at once. The hits of `passive` surfaces get residuals, and are not fitted."""
+    """Safe to call from several threads at once."""
 
-    def __init__(self, model: FitModel, passive: np.ndarray | None = None) -> None:
-        self.model, self._pinned, self._table = model, Pinned([model]), hash_table(model.modules.ids)
-        self._passive = np.zeros(len(model.noise.eta), bool) if passive is None else passive
+    def __init__(self, model: FitModel) -> None:
+        self.model, self.table, self._pinned = model, hash_table(model.modules.ids), Pinned([model])
         self._idle: list[Pinned[_Memory]] = []
 
     def _memory(self, threads: int, hits: int) -> Pinned[_Memory]:
@@ -304,16 +324,21 @@ class Fitter:
         return Pinned([_Memory.sized_for(2 * hits) for _ in range(threads)])
 
     def __call__(
-        self, hits: Hits, tracks: Measurements, seeds: Seeds, residuals: bool = False, threads: ThreadPool = SERIAL
+        self,
+        hits: Hits,
+        tracks: Measurements,
+        seeds: Seeds,
+        threads: ThreadPool = SERIAL,
+        *,
+        residuals: bool = False,
+        passive: np.ndarray = _NONE_PASSIVE,
     ) -> Fitted:
-        """Fit tracks whose hits all lie on the model's surfaces. Each one's are put in order, in place."""
+        """Fit tracks whose hits all lie on the model's surfaces. Each one's are put in order, in place.
+
+        `passive` marks rows of the event that get residuals and are not fitted.
+        """
         fitted = Fitted.empty(len(seeds.parameters), len(tracks.row), residuals)
         memory = self._memory(threads.size, int(np.diff(tracks.offsets).max(initial=8)))
-        _fit_all(
-            threads,
-            self._pinned,
-            _Job(self._table, self._passive, bool(self._passive.any()), Columns.of(hits), tracks, seeds, fitted),
-            memory,
-        )
+        _fit_all(threads, self._pinned, _Job(self.table, passive, Columns.of(hits), tracks, seeds, fitted), memory)
         self._idle.append(memory)
         return fitted

@@ -7,7 +7,7 @@ import numpy as np
 from hitsieve.compiled.instructions import signed
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.compiled.memory import fetch, fetch_item
-from hitsieve.compiled.vectors import Vector, along, dot, radius, vector_of
+from hitsieve.compiled.vectors import Vector, along, cross, dot, radius, vector_of
 from hitsieve.data import Hits
 from hitsieve.data.columns import read_only
 from hitsieve.data.hits import ERROR_COLUMNS
@@ -15,6 +15,7 @@ from hitsieve.fitting.model import WHOLE_SURFACE, Modules
 
 NO_MODULE = -1  # in place of its row
 _NO_IDS, _NO_VALUES = np.zeros(0, np.int64), np.zeros(0)
+_OFF_PLANE = 2.0  # mm
 _MIX = 0x2545F4914F6CDD1D
 
 
@@ -92,6 +93,13 @@ def module_of(ids: np.ndarray, table: np.ndarray, columns: Columns, row: int) ->
 
 
 @jitted
+def _lies_on(modules: Modules, module: int, point: Vector) -> bool:
+    apart = along(point, vector_of(modules.centre[module]), -1.0)
+    height = dot(apart, cross(vector_of(modules.axes[module, 0]), vector_of(modules.axes[module, 1])))
+    return dot(apart, apart) < modules.reach[module] ** 2 and abs(height) < _OFF_PLANE
+
+
+@jitted
 def gather(modules: Modules, table: np.ndarray, columns: Columns, first: int, stop: int, into: Measurements) -> None:
     """Fill in the hits from `first` to `stop`, a column at a time, so that many wait for memory at once."""
     for hit in range(first, stop):
@@ -107,6 +115,12 @@ def gather(modules: Modules, table: np.ndarray, columns: Columns, first: int, st
         module = into.module[hit] = module_of(modules.ids, table, columns, into.row[hit])
         fetch(modules.axes, module, module + 1)
         fetch_item(modules.surface, module)
+        fetch_item(modules.centre, module)
+        fetch_item(modules.reach, module)
+    for hit in range(first, stop if len(columns.module_id) else first):
+        module = into.module[hit]
+        if not _lies_on(modules, module, vector_of(into.point[hit])):
+            into.module[hit] = modules.surface[module]
 
 
 @jitted

@@ -13,10 +13,14 @@ PROFILES = 8  # of the field across z; see hitsieve.fitting.field
 
 
 class Modules(NamedTuple):
+    """The first rows stand for the whole surfaces, in their order."""
+
     ids: np.ndarray  # [module, (volume_id, layer_id, module_id)]
     surface: np.ndarray
     axes: np.ndarray  # [module, (u, v), (x, y, z)]: the directions that it measures
     turning: np.ndarray  # whether those are given along (r, phi, z) at the hit, as on a cylinder
+    centre: np.ndarray  # [module, (x, y, z)]
+    reach: np.ndarray  # from there. A hit beyond it is numbered in another way than the sample's were
 
 
 class Field(NamedTuple):
@@ -56,6 +60,7 @@ class Beam(NamedTuple):
 class FitModel(NamedTuple):
     cylindrical: bool  # whether parameters are at the perigee, or else on the plane z = z_ref
     z_ref: float
+    heading: float  # the sign of a Cartesian track's direction in z
     timed: bool
     scaled: bool  # whether momenta are in GeV. If the sample had none, only curvatures mean anything
     modules: Modules
@@ -70,8 +75,9 @@ def validate(model: FitModel) -> None:
     modules, field, noise, particle = model.modules, model.field, model.noise, model.particle
     count, surfaces, intervals = len(modules.ids), len(noise.eta), len(field.profiles)
     require_arrays(modules, {"ids": ("i8", count, 3), "surface": ("i8", count), "axes": ("f8", count, 2, 3)})
-    require_arrays(modules, {"turning": ("?", count)})
+    require_arrays(modules, {"turning": ("?", count), "centre": ("f8", count, 3), "reach": ("f8", count)})
     require("modules", count > 0, modules.surface >= 0, modules.surface < surfaces)
+    require("surfaces", count >= surfaces, np.array_equal(modules.surface[:surfaces], np.arange(surfaces)))
     require("axes", np.allclose(modules.axes @ modules.axes.mT, np.eye(2), atol=1e-6))
     edges = intervals + 1 if intervals else 0
     require_arrays(field, {"uniform": ("f8", 3), "edges": ("f8", edges), "profiles": ("f8", intervals, 2, PROFILES)})
@@ -82,5 +88,5 @@ def validate(model: FitModel) -> None:
     require_arrays(model.beam, {"centre": ("f8", 4), "covariance": ("f8", 4, 4)})
     require("beam", np.linalg.eigvalsh(model.beam.covariance) > 0)
     flags = model.cylindrical, model.timed, model.scaled, particle.bends, particle.weighed
-    numbers = model.z_ref, *particle[:2], *particle[3:6], particle.first_kinks
+    numbers = model.z_ref, model.heading, *particle[:2], *particle[3:6], particle.first_kinks
     require("fit", [type(flag) is bool for flag in flags], [type(n) is float and abs(n) < 1e12 for n in numbers])

@@ -31,7 +31,9 @@ def frame_of(point: Vector, direction: Vector) -> Frame:
 def start_of(model: FitModel, seed: np.ndarray, origin: Vector) -> tuple[Frame, float]:
     """Return the frame and q/p of parameters that count from `origin`."""
     if not model.cylindrical:
-        return frame_of(along(origin, (seed[0], seed[1], model.z_ref), 1.0), unit((seed[2], seed[3], 1.0))), seed[4]
+        return frame_of(
+            along(origin, (seed[0], seed[1], model.z_ref), 1.0), scaled(unit((seed[2], seed[3], 1.0)), model.heading)
+        ), seed[4]
     cos, sin = math.cos(seed[PHI]), math.sin(seed[PHI])
     direction = unit((cos, sin, math.sinh(seed[3])))
     point = along(origin, (-seed[0] * sin, seed[0] * cos, seed[1]), 1.0)

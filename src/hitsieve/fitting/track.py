@@ -19,7 +19,8 @@ from hitsieve.fitting.reference import Path, trace
 GOOD, RADIATED, UNDETERMINED, FAILED = range(4)  # a track's fit_status
 LOOSE = (100.0, 100.0, 1.0, 1.0, 10.0)  # the prior's widths, by which a fit to too few hits still has errors
 _ROUNDS = 6
-_SETTLED_SHIFT, _SETTLED_ANGLE, _SETTLED_BEND = 2.0, 0.01, 0.1  # mm, rad, and of q/p or its error times three
+_SETTLED_SHIFT, _SETTLED_ANGLE, _SETTLED_SCATTERING = 2.0, 0.01, 0.25  # mm, rad, and of its variance
+_STIFF = 0.005  # 1/GeV, below which no scattering shows
 _OUTLIER = 13.0  # a hit's chi2 against the others, which one in 700 passes by chance
 _HITS_PER_OUTLIER = 5
 _SOFTNESS_STEP, _SOFTNESS_STEPS = 1.1, 2  # standard deviations, and how many of them are tried on each side
@@ -57,10 +58,16 @@ def state_in(form: np.ndarray) -> tuple:
 
 
 @jitted
-def is_settled(form: np.ndarray, q_over_p: float) -> bool:
-    u, v, slope_u, slope_v, bend = state_in(form)
-    in_place = u * u + v * v < _SETTLED_SHIFT**2 and slope_u * slope_u + slope_v * slope_v < _SETTLED_ANGLE**2
-    return in_place and bend * bend < _SETTLED_BEND**2 * max(q_over_p * q_over_p, 9 * form[Q_OVER_P, Q_OVER_P])
+def _in_place(form: np.ndarray) -> bool:
+    u, v, slope_u, slope_v, _ = state_in(form)
+    return u * u + v * v < _SETTLED_SHIFT**2 and slope_u * slope_u + slope_v * slope_v < _SETTLED_ANGLE**2
+
+
+@jitted
+def is_settled(particle: Particle, form: np.ndarray, q_over_p: float, doubt: float) -> bool:
+    """Return whether a fit lies near its reference, and scatters as was assumed: as q/p squared, plus its variance."""
+    assumed, fitted = q_over_p**2 + doubt, (q_over_p + form[ONE, Q_OVER_P]) ** 2 + form[Q_OVER_P, Q_OVER_P]
+    return _in_place(form) and not (particle.bends and abs(fitted - assumed) > _SETTLED_SCATTERING * fitted + _STIFF**2)
 
 
 @jitted
@@ -96,21 +103,22 @@ def converge(
 ) -> Fit:
     """Fit the hits that are `used`, starting from a frame and q/p."""
     (frame, q_over_p), chain, nodes, scattering, count = start, work.chain, 0, 1.0, 0
-    status = FAILED
+    status, doubt = FAILED, 0.0
     for round_ in range(_ROUNDS):
         if round_:
             point, direction = moved(frame, state_in(chain.form))
             frame, q_over_p = frame_of(point, direction), q_over_p + chain.form[ONE, Q_OVER_P]
+            doubt = chain.form[Q_OVER_P, Q_OVER_P] * model.particle.bends
         nodes, count = look_up(model, columns, hits, track, (frame, q_over_p), (work.table, work.places, 0)), 0
         trace(model.particle, work.table[:, :, 0], nodes, chain, work.path)
         for node in range(1, nodes):
             chain.weight[node, 0] *= work.used[node]
             chain.weight[node, 1] *= work.used[node]
             count += work.used[node]
-        scattering = likeliest_scattering(model.particle, chain, nodes)
+        scattering = likeliest_scattering(model.particle, chain, nodes) * (1 + doubt / (q_over_p**2 + 1e-30))
         if not math.isfinite(run_filter(chain, nodes, scattering, radiating)):
             break
-        if is_settled(chain.form, q_over_p):
+        if is_settled(model.particle, chain.form, q_over_p, doubt) or (round_ == _ROUNDS - 1 and _in_place(chain.form)):
             status = RADIATED if radiating else GOOD
             break
     return Fit(frame, q_over_p, nodes, freedom_of(model, count), scattering, status)

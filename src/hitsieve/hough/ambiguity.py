@@ -9,7 +9,8 @@ import numpy as np
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.compiled.memory import fetch_item
 from hitsieve.hough.finding.workspace import IN_A_CORE, Candidates
-from hitsieve.hough.hits.local import BEYOND, LocalHits, block_size
+from hitsieve.hough.hits.local import LocalHits, block_size
+from hitsieve.hough.model.layers import BEYOND
 
 _LAYERS_PER_SHARED_HIT = 5  # close tracks do share hits, but a short track that does is seldom real
 _IN_A_CORE_PER_SHARED_HIT = 3  # there the innermost hits cannot be told apart

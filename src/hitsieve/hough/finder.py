@@ -13,9 +13,9 @@ from hitsieve.hough.backends.cpu.backend import CpuPass
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.finding.cluster_sizes import sizes_disagree
-from hitsieve.hough.hits.checks import check_event
 from hitsieve.hough.hits.grid import Grid
-from hitsieve.hough.hits.local import LocalHits, to_local
+from hitsieve.hough.hits.local import LocalHits
+from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.constants import PassConstants
@@ -51,6 +51,10 @@ class HoughFinder:
 
             return passes_for(self.model)
         return [CpuPass(constants, literal=self.backend == "reference") for constants in self._constants]
+
+    @cached_property
+    def placer(self) -> Placer:
+        return Placer(self.model)
 
     @cached_property
     def _constants(self) -> list[PassConstants]:
@@ -90,13 +94,12 @@ class HoughFinder:
             self._prepared = True
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch, layers, parts = Stopwatch(), self.model.layers, []
+        watch, parts = Stopwatch(), []
         with thread_pool(threads) as pool:
-            local = to_local(layers, self.model.coordinates, hits, pool)
-            counts = check_event(layers, hits, local)
+            placed, local, counts = self.placer(hits, pool)
             for grid, result in self.run(local, watch, pool):
                 parts.append(Chosen(result.candidates, result.accepted, grid))
                 counts |= {name: counts.get(name, 0) + count for name, count in result.counts.items()}
-            tracks = self._table_builder(hits, parts, pool)
+            tracks = self._table_builder(hits, placed, parts, pool)
         watch.lap("final fit")
         return Found(tracks, watch.stages, counts)

@@ -1,6 +1,8 @@
 """From the accepted candidates of an event's passes to its Tracks, by the final fit or else by the track model's."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +15,18 @@ from hitsieve.fitting.fitter import Fitter, Seeds
 from hitsieve.fitting.measuring import Measurements
 from hitsieve.fitting.model import FitModel
 from hitsieve.fitting.parameters import NAMES
+from hitsieve.hough.completion import crossings, nearest_hits, with_hits
 from hitsieve.hough.finding.workspace import Candidates
 from hitsieve.hough.fitting.kalman import KalmanState
 from hitsieve.hough.fitting.refitting import Refitted, refit
 from hitsieve.hough.fitting.uncertainties import trend_of
 from hitsieve.hough.hits.grid import Grid
+from hitsieve.hough.loopers import first_turns
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.layers import Layers, V
 from hitsieve.hough.model.parameters import seeds_of
 
+_BEYOND_THE_LAST = 1.2  # of the outermost radius, within which a track is taken to be able to curl back
 _UNFITTED = 0.5  # the error of a parameter that only other families have: a prompt track's d0 is within 1 mm
 _IN_ORDER = (*NAMES[True], *NAMES[False], "curvature", "t0", "delay")
 
@@ -67,26 +73,55 @@ def _with_residuals(hits: Hits, rows: np.ndarray, names: Sequence[str], residual
     return columns
 
 
+def _renamed(model: Model, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Name a telescope's parameters after the event's own axes."""
+    if model.placement.beam_axis == 2 or model.layers.cylindrical:
+        return columns
+    axes = str.maketrans("xyz", model.placement.axes)
+    return {
+        name.translate(axes) if re.match(r"[xy]0|t[xy]|z_ref", name) else name: column
+        for name, column in columns.items()
+    }
+
+
 class FinalFit:
     def __init__(self, model: Model, fit: FitModel, wanted: Wanted) -> None:
-        self._fitter, self._wanted = Fitter(fit), wanted
-        self._families = [model.families[each.family] for each in model.passes]
+        self.fitter, self._model, self._wanted = Fitter(fit), model, wanted
+        self._families, layers = [model.families[each.family] for each in model.passes], model.layers
+        ends = np.where(layers.barrel, [layers.middle, layers.high[:, V]], [layers.high[:, V], abs(layers.middle)]).max(
+            1
+        )
+        self._reach = (_BEYOND_THE_LAST * ends[0], 2 * ends[1]) if fit.cylindrical and fit.particle.bends else None
 
-    def seeds(self, parts: Sequence[Chosen]) -> Seeds:
+    def _seeds(self, parts: Sequence[Chosen]) -> Seeds:
         parameters, constrained = [], []
         for family, (candidates, accepted, _) in zip(self._families, parts, strict=True):
             values = family.fixed | dict(zip(family.parameters, candidates.parameters[accepted].T, strict=True))
-            parameters.append(seeds_of(values, self._fitter.model.cylindrical, len(accepted)))
+            parameters.append(seeds_of(values, self.fitter.model.cylindrical, len(accepted)))
             constrained.append(np.full(len(accepted), self._wanted.beam_constraint and family.name != "displaced"))
-        return Seeds(np.concatenate(parameters), np.zeros(3), np.concatenate(constrained))
+        return Seeds(np.concatenate(parameters), np.append(self._model.layers.origin, 0), np.concatenate(constrained))
 
-    def __call__(self, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
-        tracks = Measurements.empty(*_hit_rows(parts))
-        fitted = self._fitter(hits, tracks, self.seeds(parts), self._wanted.residuals, threads)
+    def _completed(
+        self, layers: Layers, hits: Hits, tracks: Measurements, seeds: Seeds, threads: ThreadPool
+    ) -> Measurements:
+        fitted, keys = self.fitter(hits, tracks, seeds, threads), np.flatnonzero(self._model.layers.key_layer < 0)
+        expected = crossings(layers, keys, self.fitter, hits, tracks, fitted)
+        rows = nearest_hits(layers, hits, expected)
+        return with_hits(tracks, fitted.kept, expected.track[rows >= 0], rows[rows >= 0])
+
+    def __call__(self, event: Hits, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
+        """`hits` are the `event`'s, placed."""
+        tracks, seeds, fit = Measurements.empty(*_hit_rows(parts)), self._seeds(parts), self.fitter.model
+        if self._model.all_layers is not None:
+            tracks = self._completed(self._model.all_layers, hits, tracks, seeds, threads)
+        fitted = self.fitter(hits, tracks, seeds, threads, residuals=self._wanted.residuals)
         rows, offsets = tracks.row[fitted.kept], np.concatenate([[0], fitted.kept.cumsum()])[tracks.offsets]
-        found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns_of(self._fitter.model, fitted))
+        columns = _renamed(self._model, columns_of(fit, fitted))
+        found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns)
         if self._wanted.residuals:
-            found.hit_columns.update(_with_residuals(hits, rows, "uv", fitted.residuals[fitted.kept]))
+            found.hit_columns.update(_with_residuals(event, rows, "uv", fitted.residuals[fitted.kept]))
+        if self._reach is not None and not (first := first_turns(fit, fitted, self._reach)).all():
+            found = replace(found.take(first), track_id=np.arange(first.sum()))
         return found
 
 
@@ -120,7 +155,7 @@ class TrackModelFit:
     def _state(self, number: int) -> KalmanState:
         return KalmanState.sized_for(self._model.families[number].track_model)
 
-    def __call__(self, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
+    def __call__(self, event: Hits, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
         by_pass = (self._refitted(each.family, part) for each, part in zip(self._model.passes, parts, strict=True))
         (offsets, rows), (values, covariance, chi2, ndf, residuals) = (
             _hit_rows(parts),
@@ -128,11 +163,13 @@ class TrackModelFit:
         )
         columns = {"chi2": chi2, "ndf": ndf} | parameter_columns(self._names, values, covariance)
         columns |= {name: np.full(len(chi2), value) for name, value in self._fixed.items()}
-        found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns | {"fit_status": 0 * ndf})
+        found = Tracks.of_event(
+            hits.event_id, offsets, hits.hit_id[rows], _renamed(self._model, columns) | {"fit_status": 0 * ndf}
+        )
         if self._wanted.residuals:
             if self._model.layers.cylindrical:
                 residuals[:, 0] *= np.hypot(hits.x[rows], hits.y[rows])[:, None]
-            found.hit_columns.update(_with_residuals(hits, rows, "uvt"[: residuals.shape[1]], residuals))
+            found.hit_columns.update(_with_residuals(event, rows, "uvt"[: residuals.shape[1]], residuals))
         return found
 
 

@@ -10,6 +10,7 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.fitting.track import Workspace
 
 _LEAST_HITS = 10
+_TAIL = 6.0  # standard deviations
 _FINEST = 1e-4  # ns
 
 
@@ -24,8 +25,11 @@ def _paths(
         q_over_p[track] = work.path.q_over_p[0]
 
 
-def learn_clocks(model: FitModel, sample: FitSample) -> tuple[FitModel, np.ndarray]:
-    """Also return each track's t0. Where the truth has none, a hit is compared with the others of its track."""
+def learn_clocks(model: FitModel, sample: FitSample) -> tuple[FitModel, np.ndarray, float]:
+    """Also return each track's t0, and the fraction of times in a tail.
+
+    Where the truth has no t0, a hit is compared with the others of its track.
+    """
     own, paths, q_over_p = measured(model, sample), np.zeros(len(sample.rows)), np.zeros(len(sample))
     _paths(Pinned([model]), own, workspace_for(own), paths, q_over_p)
     track, surface = np.repeat(np.arange(len(sample)), np.diff(sample.offsets)), model.modules.surface[own.hits.module]
@@ -48,4 +52,5 @@ def learn_clocks(model: FitModel, sample: FitSample) -> tuple[FitModel, np.ndarr
     for each in np.flatnonzero(np.bincount(surface[np.isfinite(late)]) >= _LEAST_HITS):
         early, offset[each], later = np.nanquantile(late[surface == each], [0.1587, 0.5, 0.8413])
         sigma[each] = max((later - early) / 2, _FINEST)
-    return model._replace(noise=model.noise._replace(time_sigma=sigma, time_offset=offset)), t0
+    tails = float(np.mean(abs(late - offset[surface]) > _TAIL * sigma[surface]))
+    return model._replace(noise=model.noise._replace(time_sigma=sigma, time_offset=offset)), t0, tails

@@ -156,5 +156,7 @@ def improve_field(model: FitModel, sample: Measured, basis: Basis, loss: bool) -
         field = field._replace(edges=basis.edges, profiles=field.profiles + added if len(field.edges) else added)
     else:
         step = plain
-    particle = model.particle._replace(energy_loss=float(np.clip(model.particle.energy_loss + step[count], 0, _MOST_LOSS)))
+    particle = model.particle._replace(
+        energy_loss=float(np.clip(model.particle.energy_loss + step[count], 0, _MOST_LOSS))
+    )
     return model._replace(field=field._replace(uniform=field.uniform + step[:count] @ basis.uniform), particle=particle)

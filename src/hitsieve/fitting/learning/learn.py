@@ -30,6 +30,7 @@ class Setting:
     keys: np.ndarray  # [surface, (volume_id, layer_id)], sorted
     cylindrical: bool
     z_ref: float
+    heading: float
     bends: bool
     bz: float  # a first guess; without momenta, the field that turns the seeds' q/pT into curvatures
     mass: float
@@ -53,7 +54,16 @@ def _first_guess(sample: FitSample, setting: Setting) -> FitModel:
     particle = Particle(setting.mass, 0.0, setting.bends or sample.true, 0.0, 0.0, 0.0, setting.weighed)
     beam = Beam(np.zeros(4), np.eye(4))
     model = FitModel(
-        setting.cylindrical, setting.z_ref, setting.timed, sample.true, modules, field, noise, particle, beam
+        setting.cylindrical,
+        setting.z_ref,
+        setting.heading,
+        setting.timed,
+        sample.true,
+        modules,
+        field,
+        noise,
+        particle,
+        beam,
     )
     some = sample.thinned(_SOME * min(count, _MOST_SURFACES))
     surface, eta = (
@@ -102,9 +112,11 @@ def _with_true_cores(model: FitModel, sample: FitSample) -> FitModel:
     The first kinks rule the errors of place and direction, and do not enter the chi2.
     """
     seeds, widths = Seeds(sample.seeds, np.zeros(3), np.zeros(len(sample), bool)), []
+    hits = sample.hits.changed(x=sample.hits.x - sample.centre[0], y=sample.hits.y - sample.centre[1])
+    modules = model.modules._replace(centre=model.modules.centre - sample.centre)
     for factor in _CORES:
-        trial = model._replace(particle=model.particle._replace(first_kinks=factor))
-        fitted = Fitter(trial)(sample.hits, Measurements.empty(sample.offsets, sample.rows), seeds)
+        trial = model._replace(modules=modules, particle=model.particle._replace(first_kinks=factor))
+        fitted = Fitter(trial)(hits, Measurements.empty(sample.offsets, sample.rows), seeds)
         pulls = (fitted.values[:, :4] - sample.seeds[:, :4]) / np.sqrt(fitted.covariance.diagonal(0, 1, 2)[:, :4])
         widths.append(np.quantile(abs(pulls), 0.6827, 0).mean())
     costs = np.interp(factors := np.linspace(min(_CORES), max(_CORES), 91), _CORES, np.subtract(widths, 1)) ** 2
@@ -112,7 +124,8 @@ def _with_true_cores(model: FitModel, sample: FitSample) -> FitModel:
     return model._replace(particle=model.particle._replace(first_kinks=float(best)))
 
 
-def learn_fit(sample: FitSample, setting: Setting) -> FitModel:
+def learn_fit(sample: FitSample, setting: Setting) -> tuple[FitModel, float]:
+    """Also return the fraction of times that lie in a tail."""
     model, surfaces = _first_guess(sample, setting), min(max(len(setting.keys), 12), _MOST_SURFACES)
     few, some, many = (sample.thinned(hits * surfaces) for hits in (_FEW, _SOME, _MANY))
     prompt = sample.take(np.flatnonzero(sample.prompt)) if sample.prompt.mean() > 0.1 else sample
@@ -133,10 +146,10 @@ def learn_fit(sample: FitSample, setting: Setting) -> FitModel:
         bare = measured(model, some, modules=False)
         for step_number in range(5):
             model = improve_noise(model, bare, by_eta=step_number > 2, material=False)
-    t0 = np.zeros(len(some))
+    t0, tails = np.zeros(len(some)), 0.0
     if setting.timed:
-        model, t0 = learn_clocks(model, some)
+        model, t0, tails = learn_clocks(model, some)
     born = some.prompt if some.prompt.any() else slice(None)
     model = model._replace(beam=beam_spot(np.c_[some.origin, t0][born]))
     model = model if setting.bends else model._replace(particle=_without_momentum(model, some, setting))
-    return _with_true_cores(model, prompt.thinned(_SOME * surfaces)) if sample.true else model
+    return _with_true_cores(model, prompt.thinned(_SOME * surfaces)) if sample.true else model, tails

@@ -14,6 +14,7 @@ from hitsieve.fitting.model import WHOLE_SURFACE, Modules
 _LEAST_HITS = 4
 _DISK = 0.97  # the z of a normal, from which a module is taken to lie across the beam
 _NARROW = 1.0  # rad: a module on a disk that spans more has no one direction round the beam
+_REACH, _LEAST_REACH = 4.0, 5.0  # of the rms of its hits, and mm more
 _SQUARE = 0.1  # rad, within which a surface is taken to run along z or across it
 _X, _Y, _Z = np.eye(3)
 
@@ -68,10 +69,11 @@ def learn_modules(hits: Hits, rows: np.ndarray, keys: np.ndarray, cylindrical: b
     points = np.stack([hits.x[rows], hits.y[rows], hits.z[rows]], 1)
     _, surface = grouped(np.r_[keys[:, 0], hits.volume_id[rows]], np.r_[keys[:, 1], hits.layer_id[rows]])
     surface, whole = surface[len(keys) :], np.c_[keys, np.full(len(keys), WHOLE_SURFACE)]
-    axes = (
-        _of_revolution(points, surface, len(keys)) if cylindrical else _in_a_beam(Clouds.of(points, surface, len(keys)))
+    layers = Clouds.of(points, surface, len(keys))
+    axes = _of_revolution(points, surface, len(keys)) if cylindrical else _in_a_beam(layers)
+    modules = Modules(
+        whole, np.arange(len(keys)), axes, np.full(len(keys), cylindrical), layers.centre, np.zeros(len(keys))
     )
-    modules = Modules(whole, np.arange(len(keys)), axes, np.full(len(keys), cylindrical))
     if hits.module_id is None:
         return modules
     first, group = grouped(surface, hits.module_id[rows])
@@ -85,7 +87,10 @@ def learn_modules(hits: Hits, rows: np.ndarray, keys: np.ndarray, cylindrical: b
         own = _in_a_beam(clouds)
     known &= np.isclose(own @ own.mT, np.eye(2), atol=1e-7).all((1, 2))
     ids = np.c_[keys[on], hits.module_id[rows[first]]]
-    learned = Modules(ids[known], on[known], own[known], np.zeros(known.sum(), bool))
+    reach = _REACH * np.linalg.norm(clouds.widths, axis=1) + _LEAST_REACH
+    learned = Modules(
+        ids[known], on[known], own[known], np.zeros(known.sum(), bool), clouds.centre[known], reach[known]
+    )
     return Modules(*map(np.concatenate, zip(modules, learned, strict=True)))
 
 

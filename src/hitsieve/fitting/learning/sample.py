@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
+from hitsieve.compiled.vectors import vector_of
 from hitsieve.data import Hits
 from hitsieve.fitting.measuring import Columns, Measurements, gather, hash_table, put_in_order
 from hitsieve.fitting.model import FitModel, Modules
@@ -23,6 +24,7 @@ class FitSample:
     offsets: np.ndarray
     rows: np.ndarray
     seeds: np.ndarray  # [track, 5]
+    centre: np.ndarray  # (x, y, z), from which those count
     true: bool  # whether those are the truth, or only estimates from the hits
     prompt: np.ndarray
     origin: np.ndarray  # [track, (x, y, z)]: where it was born
@@ -51,6 +53,7 @@ class Measured(NamedTuple):
     columns: Columns
     hits: Measurements
     seeds: np.ndarray
+    centre: np.ndarray
     true: bool
 
 
@@ -66,7 +69,7 @@ def measured(model: FitModel, sample: FitSample, modules: bool = True) -> Measur
         u_err=columns.x[:0], v_err=columns.x[:0], module_id=columns.module_id[: None if modules else 0]
     )
     _gather(model.modules, hash_table(model.modules.ids), columns, hits)
-    return Measured(columns, hits, sample.seeds, sample.true)
+    return Measured(columns, hits, sample.seeds, sample.centre, sample.true)
 
 
 def workspace_for(sample: Measured) -> Workspace:
@@ -76,7 +79,7 @@ def workspace_for(sample: Measured) -> Workspace:
 @jitted
 def fit_whole(model: FitModel, sample: Measured, track: int, work: Workspace) -> Fit:
     """Fit all of a track's hits, from its true start if that is known."""
-    start = start_of(model, sample.seeds[track], (0.0, 0.0, 0.0))
+    start = start_of(model, sample.seeds[track], vector_of(sample.centre))
     put_in_order(sample.hits, track, start[0].point)
     set_prior(work.chain, _EXACT if sample.true else LOOSE)
     work.used[:] = True

@@ -8,12 +8,13 @@ import numpy as np
 from hitsieve.data import Event, Tracks
 from hitsieve.data.columns import rows_of
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.hits.local import to_local
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model.array import limits_of, quantise
 from hitsieve.hough.model.contents import Family
 from hitsieve.hough.model.locate import row_at
+from hitsieve.hough.model.placement import original_volume
 from hitsieve.hough.training.sample import kinematics
+from hitsieve.hough.training.sample.frame import centred, turned
 from hitsieve.hough.training.sample.kinematics import kinematics_of
 from hitsieve.hough.training.sample.merging import merge_events
 from hitsieve.hough.voting import reference
@@ -34,7 +35,7 @@ class LossDiagnosis:
     def __init__(self, finder: HoughFinder, event: Event, tracks: Tracks) -> None:
         assert event.labels is not None
         self.finder, self.model, self.event, self.labels = finder, finder.model, event, event.labels
-        self.local = to_local(self.model.layers, self.model.coordinates, event.hits)
+        self.local = finder.placer(event.hits)[1]
         self.track_of_hit = np.full(len(event.hits), -1)
         rows = rows_of(tracks.hit_ids, event.hits.hit_id)
         self.track_of_hit[rows] = np.repeat(tracks.track_id, np.diff(tracks.offsets))
@@ -42,6 +43,7 @@ class LossDiagnosis:
     @cached_property
     def _truth(self) -> tuple[np.ndarray, kinematics.Kinematics]:
         merged, particles, names = merge_events([self.event]), self.event.particles, self.model.families[0].parameters
+        merged = centred(turned(merged, self.model.placement), self.model.layers.origin)
         with np.errstate(all="ignore"):
             named = all(name in merged.truth for name in names) and not self.model.layers.cylindrical
             known = kinematics_of(merged, names if named else (), self.model.layers.cylindrical, False)
@@ -51,7 +53,7 @@ class LossDiagnosis:
     @cached_property
     def _candidates(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pass, its candidates' scores, and their hits as rows of the event or -1."""
-        found, local = [], to_local(self.model.layers, self.model.coordinates, self.event.hits)
+        found, local = [], self.finder.placer(self.event.hits)[1]
         for grid, (candidates, listed, *_) in self.finder.run(local, Stopwatch()):
             used = np.arange(candidates.hits.shape[1]) < candidates.layer_count[listed, None]
             rows = grid.row[np.where(used, candidates.hits[listed], 0)].astype(np.int64)
@@ -90,7 +92,7 @@ class LossDiagnosis:
             attached = reference.attached(limits, quantise(cells, self.local.points[rows], layers), layers).max(-1)
             missed = voters[crossed & ~attached[attached.sum(1).argmax()]]
             keys = self.model.layers.keys[np.isin(self.model.layers.key_layer, missed)]
-            places = "; ".join(f"volume {volume}, layer {layer}" for volume, layer in keys)
+            places = "; ".join(f"volume {original_volume(volume)}, layer {layer}" for volume, layer in keys)
             return Reason(OUTSIDE_LIMIT, f"its hits miss its cell's limits in {places}")
         return Reason(OUT_OF_RANGE, "the model has no cells there: the sample was thin, or they would cost too much")
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from hitsieve.data import Hits
 from hitsieve.data.angles import TWO_PI
-from hitsieve.hough.hits.checks import check_event
-from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import limits_of, quantise, slice_of
@@ -37,8 +36,7 @@ def array_slice(model: Model, hits: Hits) -> ArraySlice:
     names = [name for name in family.parameters if name not in TIMING]
     if len(names) < 2:
         raise InputError("the model's array has one parameter, and a slice needs two")
-    local = to_local(model.layers, model.coordinates, hits)
-    check_event(model.layers, hits, local)
+    local = Placer(model)(hits)[1]
     grid = build_grid(model.layers, local)
     fired = fired_cells(Vote(cells), grid)
     row, phi_bin = len(cells.shift) // 2, 0

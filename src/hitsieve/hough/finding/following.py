@@ -6,7 +6,7 @@ hole would score more.
 
 import numpy as np
 
-from hitsieve.compiled.instructions import lowest_bit, signed
+from hitsieve.compiled.instructions import bit_count, lowest_bit, signed
 from hitsieve.compiled.jit import jitted
 from hitsieve.data.angles import TWO_PI, wrapped
 from hitsieve.hough import effort
@@ -18,7 +18,7 @@ from hitsieve.hough.finding.workspace import SEARCH, Track, Workspace
 from hitsieve.hough.fitting.kalman import KalmanState, accept, compare, linearise, prepare_gains, refresh_slope
 from hitsieve.hough.hits.grid import Grid, Window, collect, coordinates_in, window_around
 from hitsieve.hough.model.constants import PassConstants
-from hitsieve.hough.model.layers import T, U, V
+from hitsieve.hough.model.layers import UNMEASURED, T, U, V
 from hitsieve.hough.model.track_model import TrackModel, component_of, components_in
 
 _NEAR = 0.3  # of a seed's prior widths
@@ -32,8 +32,11 @@ def _start(track_model: TrackModel, grid: Grid, sector: int, work: Workspace) ->
     work.usage[BUDGET] -= effort.FILTER_START + products // effort.PRODUCTS_PER_UNIT
     linearise(track_model, grid.periodic, sector, track.parameters, track.prior, work.state)
     for slot in range(track_model.slot_count[sector]):
-        scale = grid.scale[track_model.slot_layer[sector, slot]]
-        track.crowding[slot] = (scale[U] * (scale[V] if track_model.dimensions > V else 1.0)) ** 2
+        layer = track_model.slot_layer[sector, slot]
+        scale, first, stop = grid.scale[layer], grid.first_box[layer], grid.first_box[layer + 1]
+        across = scale[V] if scale[V] > 0 else 1 / (np.sqrt(TWO_PI) * UNMEASURED)
+        filled = (signed(grid.box_start[stop]) - signed(grid.box_start[first]) + 1) / (stop - first)
+        track.crowding[slot] = (filled * scale[U] * (across if track_model.dimensions > V else 1.0)) ** 2
     return Progress(sector, count, 0, 0, 0, 0.0, 0.0, 0.0, 0.0)
 
 
@@ -142,10 +145,10 @@ def _take_known(constants: PassConstants, grid: Grid, so_far: Progress, index: i
 
 @jitted
 def _search_next(constants: PassConstants, grid: Grid, so_far: Progress, remaining: int, work: Workspace) -> tuple:
-    """Search the emptiest of the `remaining` slots. Also return those that are still worth a search."""
+    """Search the emptiest of the `remaining` slots. Also return the others, or -1 if all are too crowded."""
     slot, chance = _next_slot(constants.track_model, remaining, work)
     if so_far.size > 2 and chance > (_CROWDED if so_far.size >= constants.cuts.min_layers else 10 * _CROWDED) ** 2:
-        return so_far, 0
+        return so_far, -1
     return _search(constants, grid, so_far, slot, work), remaining & ~(1 << slot)
 
 
@@ -162,12 +165,16 @@ def follow(
     for index in range(known):
         so_far, bit = _take_known(constants, grid, so_far, index, work)
         remaining &= ~bit
+    searched = 0
     while remaining and so_far.size >= 2 and not _is_hopeless(so_far):
         if so_far.size == enough and _has_moved(count, work.state, track):
             break
-        so_far, remaining = _search_next(constants, grid, so_far, remaining, work)
+        so_far, left = _search_next(constants, grid, so_far, remaining, work)
+        searched, remaining = searched | (remaining ^ left if left >= 0 else 0), max(left, 0)
     if so_far.size < 2 or _is_hopeless(so_far):
         return REJECTED, 0, 0.0
+    skipped = track_model.slot_count[sector] - bit_count(so_far.taken | searched)
+    track.pattern[0] = so_far.pattern if skipped < so_far.size else REJECTED
     for parameter in range(count):
         track.parameters[parameter] = work.state.mean[parameter]
     if grid.periodic:

@@ -23,17 +23,18 @@ _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
 _SETTLED = 5  # layers that place a track well enough to linearise its final fit
 _MAX_THIRDS = 4
+_FULL_OF_HOLES = -13.0  # the log chance of its holes, below which a candidate may join the strips of two tracks
 
 
 @jitted
-def _in_range(track_model: TrackModel, track: Track) -> bool:
+def _in_range(track_model: TrackModel, track: Track, variance: np.ndarray) -> bool:
     """Widen the prior to each parameter's whole range, and return whether the track lies near enough to that."""
     inside = True
     for parameter, splits in enumerate(track_model.splits):
         low, high = track_model.edges[parameter, 0], track_model.edges[parameter, splits]
         track.prior[parameter] = high - low
         outside = max(low - track.parameters[parameter], track.parameters[parameter] - high)
-        inside &= not (splits > 1 and outside > _BEYOND_RANGE * (high - low))
+        inside &= not (splits > 1 and outside > _BEYOND_RANGE * (high - low) + 3 * np.sqrt(variance[parameter]))
     return inside
 
 
@@ -52,7 +53,7 @@ def _fit(constants: PassConstants, grid: Grid, sector: int, size: int, least: fl
         score, size, chi2 = follow(constants, grid, sector, size, MAX_SLOTS if refit else _SETTLED, work)
         if size < constants.cuts.min_layers or not (score > least or (size == _SETTLED and not refit)):
             break
-        inside = _in_range(track_model, track)
+        inside = _in_range(track_model, track, work.state.variance)
         if refit or size > _SETTLED:
             return sector, score if inside else REJECTED, size, chi2
     return sector, REJECTED, size, chi2
@@ -67,7 +68,9 @@ def grow(
     Where two hits are too few to fix the parameters, each hit that confirmed them first is tried as a third.
     """
     track, count, home = work.track, len(constants.track_model.splits), signed(constants.cells.sector[slice_])
-    thirds = min(work.lengths[THIRD], _MAX_THIRDS) if count > 2 * constants.layers.dimensions else 0
+    thirds = (
+        min(work.lengths[THIRD], _MAX_THIRDS) if constants.cuts.branch or count > 2 * constants.layers.dimensions else 0
+    )
     grew, best = False, constants.cuts.min_odds - np.log(float(len(grid.layer)))
     for third in range(max(thirds, 1)):
         track.hits[0], track.hits[1], track.hits[2] = hits[0], hits[1], work.found[THIRD, third]
@@ -78,7 +81,7 @@ def grow(
             grew, best, into.score[row], into.chi2[row], into.layer_count[row] = True, score, score, chi2, size
             for parameter in range(count):
                 into.parameters[row, parameter] = track.parameters[parameter]
-            into.contested[row] = bit_count(track.contested[0])
+            into.contested[row], into.pattern[row] = bit_count(track.contested[0]), track.pattern[0]
             into.hit_count[row] = add_overlap_hits(constants, grid, sector, size, work)
             for index in range(into.hit_count[row]):
                 into.hits[row, index] = track.hits[index]
@@ -102,13 +105,15 @@ def is_spared(hits: tuple, claimed: np.ndarray, followed: np.ndarray) -> bool:
 
 
 @jitted
-def note_followed(hits: tuple, followed: np.ndarray) -> None:
-    followed[_slot(hits)] = _as_one(hits)
+def note_followed(cuts: Cuts, hits: tuple, grew: bool, followed: np.ndarray) -> None:
+    if grew or not cuts.retry:
+        followed[_slot(hits)] = _as_one(hits)
 
 
 @jitted
 def claim(cuts: Cuts, candidates: Candidates, row: int, claimed: np.ndarray) -> None:
-    if candidates.score[row] > cuts.min_odds + cuts.convincing and candidates.contested[row] < IN_A_CORE:
+    doubtful = candidates.contested[row] >= IN_A_CORE or candidates.pattern[row] < _FULL_OF_HOLES
+    if candidates.score[row] > cuts.min_odds + cuts.convincing and not doubtful:
         for index in range(candidates.hit_count[row]):
             claimed[candidates.hits[row, index]] = True
 
@@ -120,8 +125,9 @@ def try_pair(
     """Add the track that two hits start, if they do. Past the end of the candidates it only counts."""
     if not is_spared(hits, work.claimed, work.followed) and is_seed(constants, grid, pairing, hits, work):
         work.counts[SEEDS] += 1
-        note_followed(hits, work.followed)
         row = min(work.counts[CANDIDATES], len(into.score) - 1)
-        if grow(constants, grid, pairing.slice_, hits, work, into, row):
+        grew = grow(constants, grid, pairing.slice_, hits, work, into, row)
+        note_followed(constants.cuts, hits, grew, work.followed)
+        if grew:
             work.counts[CANDIDATES] += 1
             claim(constants.cuts, into, row, work.claimed)

@@ -21,6 +21,7 @@ from hitsieve.hough.model.layers import Layers, U, V, half_window
 from hitsieve.hough.model.track_model import COVERAGE_BINS, PRIOR_BINS, TrackModel, component_of
 
 REJECTED = -1e9
+_OF_UNMEASURED = float(np.exp(-0.5))  # cancels the chi2 of 1 that a coordinate has if its layer does not measure it
 _ALL_ASTRAY = 1e-4  # the chance that a track's cluster sizes mean nothing, so that they cannot veto a long track
 
 
@@ -73,7 +74,8 @@ def hit_odds(
     freedom, spread = freedom_of(track_model, so_far), track_model.tails + so_far.chi2
     volume, width = density_near(grid, hit), np.sqrt(TWO_PI * spread / freedom)
     for axis in range(track_model.dimensions):
-        volume *= width * state.rows[so_far.used + axis, component_of(track_model, slot) + axis]
+        sigma = state.rows[so_far.used + axis, component_of(track_model, slot) + axis]
+        volume *= width * sigma if grid.scale[grid.layer[hit], axis] > 0 else _OF_UNMEASURED
     penalty = (freedom + track_model.dimensions) / 2 * np.log(1 + chi2 / spread)
     return np.log(track_model.efficiency[so_far.sector, slot] / volume) - penalty
 

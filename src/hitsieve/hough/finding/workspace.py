@@ -20,6 +20,7 @@ IN_A_CORE = 3  # contested layers, from which a candidate is taken to lie in the
 class Candidates(NamedTuple):
     score: np.ndarray
     chi2: np.ndarray
+    pattern: np.ndarray  # the log chance of its holes, or REJECTED if it has fewer layers than it skipped as crowded
     layer_count: np.ndarray
     hit_count: np.ndarray
     contested: np.ndarray  # its layers whose window had a second hit on the same sensor
@@ -30,9 +31,9 @@ class Candidates(NamedTuple):
     def empty(cls, capacity: int, track_model: TrackModel) -> "Candidates":
         hits = np.empty((capacity, HITS_PER_LAYER * track_model.slot_layer.shape[1]), np.uint32)
         parameters = np.empty((capacity, len(track_model.splits)))
-        score, chi2 = np.empty((2, capacity))
+        score, chi2, pattern = np.empty((3, capacity))
         layer_count, hit_count, contested = np.empty((3, capacity), np.int64)
-        return cls(score, chi2, layer_count, hit_count, contested, hits, parameters)
+        return cls(score, chi2, pattern, layer_count, hit_count, contested, hits, parameters)
 
 
 class Track(NamedTuple):
@@ -41,6 +42,7 @@ class Track(NamedTuple):
     hits: np.ndarray  # one for each layer, in the order taken, and then the overlap hits
     alone: np.ndarray  # [hit]: whether its layer was searched and had no other nearby
     contested: np.ndarray  # one word, with a bit for each slot whose window had a second hit on the same sensor
+    pattern: np.ndarray  # one number, as a candidate has it
     parameters: np.ndarray
     prior: np.ndarray  # the widths of the Gaussian prior about them
     log_hole: np.ndarray  # [slot]
@@ -51,7 +53,7 @@ class Track(NamedTuple):
         slots = track_model.slot_layer.shape[1]
         (parameters, prior), (log_hole, crowding) = aligned((2, MAX_PARAMETERS)), aligned((2, slots))
         hits, alone = aligned(HITS_PER_LAYER * slots, np.uint32), aligned(slots, bool)
-        return cls(hits, alone, aligned(1, np.int64), parameters, prior, log_hole, crowding)
+        return cls(hits, alone, aligned(1, np.int64), aligned(1), parameters, prior, log_hole, crowding)
 
 
 class Workspace(NamedTuple):

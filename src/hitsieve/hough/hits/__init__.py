@@ -1,1 +1,1 @@
-"""An event as kernels take it: `local` coordinates, `checks` against the model, and `sorting` into a search `grid`."""
+"""An event as kernels take it: its `placing`, `local` coordinates, `checks`, and `sorting` into a search `grid`."""

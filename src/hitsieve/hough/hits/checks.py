@@ -3,8 +3,9 @@
 import numpy as np
 
 from hitsieve.data import Hits
-from hitsieve.hough.hits.local import ELSEWHERE, UNKNOWN, LocalHits
-from hitsieve.hough.model.layers import Layers
+from hitsieve.hough.hits.local import LocalHits
+from hitsieve.hough.model.layers import ELSEWHERE, UNKNOWN, Layers, V
+from hitsieve.hough.model.placement import original_volume
 from hitsieve.support.errors import InputError
 
 _MISPLACED = 0.5  # of the event's hits, or of one layer's
@@ -24,11 +25,13 @@ def check_event(layers: Layers, hits: Hits, local: LocalHits) -> dict[str, int]:
             "on this detector, or number the layers as in its sample"
         )
     if elsewhere >= min(_JUDGED, _MISPLACED * len(hits)) and elsewhere:
-        _require_in_place(layers, hits, layer_of_hit == ELSEWHERE, elsewhere > _MISPLACED * len(hits))
+        _require_in_place(layers, hits, local, elsewhere > _MISPLACED * len(hits))
     return {"ignored_hits": len(hits) - int(local.counts.sum()), "unknown_layer_hits": unknown}
 
 
-def _require_in_place(layers: Layers, hits: Hits, astray: np.ndarray, mostly: bool) -> None:
+def _require_in_place(layers: Layers, hits: Hits, local: LocalHits, mostly: bool) -> None:
+    """Hits beside the part of a layer that the sample reached may well be on a further ring, and prove nothing."""
+    astray = local.layer == ELSEWHERE
     volumes, numbers = hits.volume_id[astray], hits.layer_id[astray]
     counts = [np.count_nonzero((volumes == volume) & (numbers == number)) for volume, number in layers.keys]
     for key in np.argsort(counts)[::-1]:
@@ -36,7 +39,10 @@ def _require_in_place(layers: Layers, hits: Hits, astray: np.ndarray, mostly: bo
             return
         (volume, number), layer = layers.keys[key], layers.key_layer[key]
         own = (hits.volume_id == volume) & (hits.layer_id == number)
-        if mostly or counts[key] > _MISPLACED * own.sum():
+        v = local.points[own & astray, V]
+        if mostly or np.sum((layers.low[layer, V] <= v) & (v <= layers.high[layer, V])) > max(
+            _MISPLACED * own.sum(), _JUDGED - 1
+        ):
             name, depths = ("r", np.hypot(hits.x[own], hits.y[own])) if layers.barrel[layer] else ("z", hits.z[own])
             seen, trained = np.median(depths), layers.middle[layer]
             unit = [unit for size, unit in _UNITS.items() if abs(seen - size * trained) < 0.2 * abs(size * trained)]
@@ -46,6 +52,6 @@ def _require_in_place(layers: Layers, hits: Hits, astray: np.ndarray, mostly: bo
                 else ("It is from another detector, or in other units than mm: train a model on this detector")
             )
             raise InputError(
-                f"event {hits.event_id} has volume {volume}, layer {number} at {name} = {seen:.5g}, and the model has "
+                f"event {hits.event_id} has volume {original_volume(volume)}, layer {number} at {name} = {seen:.5g}, and the model has "
                 f"it at {trained:.5g} mm. {cause}"
             )

@@ -10,9 +10,8 @@ from hitsieve.compiled.structs import by_address
 from hitsieve.compiled.threads import SERIAL, ThreadPool, parallel_for
 from hitsieve.data import Hits
 from hitsieve.data.columns import read_only
-from hitsieve.hough.model.layers import DEPTH, Coordinates, Layers, T, U, V
+from hitsieve.hough.model.layers import BEYOND, DEPTH, ELSEWHERE, UNKNOWN, UNMEASURED, Coordinates, Layers, T, U, V
 
-UNKNOWN, ELSEWHERE, BEYOND = -1, -2, -3  # in place of a layer: why a hit is not used
 _BLOCKS, _LEAST_BLOCK = 32, 2048  # for threads, and their rows
 
 
@@ -87,13 +86,16 @@ def _run_to_local(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, 
     low, high, values = layers.accepted_low[layer], layers.accepted_high[layer], flat(local.points)
     least, most = (low[U], low[V], low[T], low[DEPTH]), (high[U], high[V], high[T], high[DEPTH])
     has_v, has_t = layers.dimensions > V, layers.dimensions > T
+    (x0, y0), (cos, sin), on_time = layers.origin, layers.turn[layer], (low[T] + high[T]) / 2
+    measures_v, measures_t = layers.measures[layer, V], layers.measures[layer, T]
     for hit in range(first, stop):
-        x, y, z, t = raw.x[hit], raw.y[hit] * has_v, raw.z[hit], raw.t[hit] * has_t
+        x, y, z, t = raw.x[hit] - x0, (raw.y[hit] - y0) * has_v, raw.z[hit], raw.t[hit] * has_t
         phi, radius = azimuth(x, y), np.sqrt(x * x + y * y)
-        u, across = (phi, radius) if layers.cylindrical else (x, y)
+        u, across = (phi, radius) if layers.cylindrical else (x * cos + y * sin, y * cos - x * sin)
         v, depth = (z, radius - middle) if barrel else (across, z - middle)
         factor = 1 / max(1 + projection * depth, 0.1)
-        v, depth = v * factor, depth * factor
+        v, depth = v * factor if measures_v else UNMEASURED, depth * factor
+        t = (t if t == t else on_time) if measures_t else UNMEASURED
         values[4 * hit + U], values[4 * hit + V], values[4 * hit + T], values[4 * hit + DEPTH] = u, v, t, depth
         inside = (least[U] <= u) & (u <= most[U]) & (least[V] <= v) & (v <= most[V]) & (least[T] <= t) & (t <= most[T])
         on_surface = (least[DEPTH] <= depth) & (depth <= most[DEPTH])
@@ -111,9 +113,9 @@ def _block_to_local(block: int, thread: int, layers: Layers, raw: _Raw, local: L
         while end < stop and (raw.layer_id[end] ^ number) | (raw.volume_id[end] ^ volume) == 0:
             end += 1
         layer = _layer_of(layers, volume, number)
-        if layer == UNKNOWN:
+        if layer < 0:
             for hit in range(first, end):
-                local.layer[hit], unknown = UNKNOWN, unknown + 1
+                local.layer[hit], unknown = layer, unknown + (layer == UNKNOWN)
         else:
             if end == first + 1:  # compiled apart, without the vectors' set-up
                 count, astray = _run_to_local(layers, raw, layer, first, first + 1, local)

@@ -150,13 +150,19 @@ def _sort_layer(layer: int, thread: int, grid: Grid, local: LocalHits, work: _Wo
 
 @jitted
 def _shape_layer(layers: Layers, layer: int, hits: int, grid: Grid) -> None:
-    bands = int(np.ceil(np.sqrt(hits / _COLUMNS_PER_BAND + 1))) if layers.dimensions > 1 else 1
+    bands = (
+        int(np.ceil(np.sqrt(hits / _COLUMNS_PER_BAND + 1)))
+        if layers.dimensions > V and layers.measures[layer, V]
+        else 1
+    )
     shape, low, high = grid.shape[layer], layers.accepted_low[layer], layers.accepted_high[layer]
     shape[U], shape[V], shape[T] = hits // bands + _SPARE_COLUMNS, bands, TIME_BINS
     for axis in range(DEPTH):
         extent = TWO_PI if axis == U and layers.cylindrical else high[axis] - low[axis]
         grid.origin[layer, axis] = (high[axis] + low[axis] - extent) / 2
-        grid.scale[layer, axis] = shape[axis] / extent if axis < layers.dimensions else 0.0
+        grid.scale[layer, axis] = (
+            shape[axis] / extent if axis < layers.dimensions and layers.measures[layer, axis] else 0.0
+        )
     grid.first_box[layer + 1] = grid.first_box[layer] + shape[U] * shape[V]
 
 

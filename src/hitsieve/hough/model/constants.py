@@ -22,6 +22,8 @@ class Cuts(NamedTuple):
     convincing: float = 3.0  # how far above that a candidate claims its hits
     give_up: float = 7.0  # how far the log odds may fall below a seed's before it is dropped
     log_share: float = 0.0  # log of the fraction of the family's tracks that this pass covers
+    retry: bool = False  # whether a pair that grew no candidate is tried again in other slices
+    branch: bool = False  # whether a pair of hits says so little that each third is tried
 
 
 class PassConstants(NamedTuple):

@@ -12,10 +12,12 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS, NO_SIZES, ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts, PassConstants
-from hitsieve.hough.model.layers import Coordinates, Layers
+from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
+from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
 
 DENSITY_BINS = 32
+FORMAT_VERSION = 2
 
 
 def flattened(fields: Any, prefix: str = "") -> dict[str, Any]:
@@ -65,6 +67,8 @@ class ModelContents:
     passes: tuple[Pass, ...]
     provenance: dict[str, Any]  # how it was made, and `warnings` about its sample
     fit: FitModel | None = None  # without it, tracks are fitted with their family's track model
+    placement: Placement = field(default_factory=Placement)
+    all_layers: Layers | None = None  # where they are so many that `layers` are only some of them
 
     @property
     def uses_clusters(self) -> bool:
@@ -88,10 +92,25 @@ class ModelContents:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides the tracks."""
+        return self.checksum(FORMAT_VERSION)
+
+    @property
+    def additions(self) -> dict[str, Any]:
+        """The named tuples that format version 2 added."""
+        parts = {"fit": self.fit, "placement": self.placement, "all_layers": self.all_layers}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def checksum(self, version: int) -> str:
+        """Return the fingerprint as a file of this format version has it."""
         digest = hashlib.sha256(repr([self.coordinates, *((f.parameters, f.fixed) for f in self.families)]).encode())
-        parts: list[Any] = [self.layers, *((*f.track_model, *f.cluster_sizes) for f in self.families)]
-        parts += [] if self.fit is None else [flattened(self.fit).values()]
-        for part in parts + [(p.family, *p.cells, *p.cuts, p.size_limits) for p in self.passes]:
+        parts: list[Any] = [
+            self.layers[: None if version > 1 else -len(plain_frames(0))],
+            *((*f.track_model, *f.cluster_sizes) for f in self.families),
+        ]
+        parts += [flattened(part).values() for part in self.additions.values() if version > 1]
+        for part in parts + [
+            (p.family, *p.cells, *p.cuts[: None if version > 1 else -2], p.size_limits) for p in self.passes
+        ]:
             for value in part:
                 digest.update(np.ascontiguousarray(value).data)
         return digest.hexdigest()

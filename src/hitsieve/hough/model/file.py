@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections import ChainMap
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +14,9 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import Family, ModelContents, Pass, flattened
-from hitsieve.hough.model.layers import Coordinates, Layers
+from hitsieve.hough.model.contents import FORMAT_VERSION, Family, ModelContents, Pass, flattened
+from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
+from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
 from hitsieve.hough.model.validation import validate
 from hitsieve.support.errors import InputError
@@ -22,7 +24,6 @@ from hitsieve.support.files import written_whole
 from hitsieve.support.kinds import Kind
 from hitsieve.support.outputs import require_replaceable
 
-FORMAT_VERSION = 2  # version 1 has no `fit`
 MAX_BYTES = 2 << 30  # unpacked; a whole-event model of a collider detector takes a twentieth
 _STORED_AS = {
     "phi_bins": "turns", "projection": "lean", "survival": "reach", "slice_margin": "overlap",
@@ -32,10 +33,14 @@ Contents = TypeVar("Contents", bound=ModelContents)
 
 
 def _stored(fields: Any) -> dict[str, Any]:
-    return {_STORED_AS.get(name, name): value for name, value in fields._asdict().items()}
+    return {
+        _STORED_AS.get(name, name): value
+        for name, value in (fields if isinstance(fields, dict) else fields._asdict()).items()
+    }
 
 
 def _cuts(stored: dict[str, Any]) -> Cuts:
+    stored = {"retry": False, "branch": False} | stored  # version 1 has neither
     return Cuts(*(stored[_STORED_AS.get(name, name)] for name in Cuts._fields))
 
 
@@ -58,7 +63,7 @@ def save(model: ModelContents, path: Path, overwrite: bool) -> None:
     if model.coordinates.sized:
         groups |= {f"sizes{n}": _stored(family.cluster_sizes) for n, family in enumerate(model.families)}
         groups["size_limits"] = {str(n): each.size_limits for n, each in enumerate(model.passes)}
-    groups |= {} if model.fit is None else {"fit": flattened(model.fit)}
+    groups |= {name: _stored(flattened(part)) for name, part in model.additions.items()}
     arrays |= {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
     with written_whole(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)
@@ -77,6 +82,11 @@ def _family(archive: Any, prefix: str, header: dict[str, Any]) -> Family:
     return Family(header["name"], tuple(header["ranges"]), header["fixed"], track_model, tracks, spread)
 
 
+def _new_in_version_2(archive: Any) -> dict[str, np.ndarray]:
+    frames = {f"layers.{name}": value for name, value in plain_frames(len(archive["layers.middle"])).items()}
+    return frames | {name: np.array(value) for name, value in flattened(Placement(), "placement.").items()}
+
+
 def _read(archive: Any, kind: type[Contents]) -> Contents:
     if (size := sum(member.file_size for member in archive.zip.infolist())) > MAX_BYTES:
         raise InputError(f"it unpacks to {size >> 20:,} MB, and the limit for a model is {MAX_BYTES >> 20:,} MB")
@@ -85,6 +95,7 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
         raise InputError(
             f"its format is version {header['version']}, and this hitsieve reads {FORMAT_VERSION}: upgrade"
         )
+    archive = archive if header["version"] > 1 else ChainMap(archive, _new_in_version_2(archive))
     layers = _group(archive, "layers", Layers)
     families = tuple(_family(archive, f"family{n}", each) for n, each in enumerate(header["families"]))
     passes = tuple(
@@ -98,9 +109,11 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
         )
         passes = tuple(replace(each, size_limits=archive[f"size_limits.{n}"].copy()) for n, each in enumerate(passes))
     fit = _group(archive, "fit", FitModel) if "fit.z_ref" in archive else None
-    model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], fit)
+    all_layers = _group(archive, "all_layers", Layers) if "all_layers.keys" in archive else None
+    added = fit, _group(archive, "placement", Placement), all_layers
+    model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], *added)
     validate(model)
-    if model.fingerprint != header["fingerprint"]:
+    if model.checksum(header["version"]) != header["fingerprint"]:
         raise ValueError("its contents do not match their checksum")
     return model
 

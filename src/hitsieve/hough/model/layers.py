@@ -23,6 +23,8 @@ from hitsieve.hough.model.cluster_sizes import MAX_SIZE
 from hitsieve.support.errors import InputError
 
 U, V, T, DEPTH = range(4)  # the columns of a point
+UNMEASURED = 0.01  # its standard deviation too, so that it adds to a chi2 what a measured one would
+UNKNOWN, ELSEWHERE, BEYOND = -1, -2, -3  # in place of a layer: why a hit is not used
 
 jitted(wrapped)  # for the finder's kernels
 
@@ -33,7 +35,7 @@ class Layers(NamedTuple):
     cylindrical: bool
     dimensions: int  # measured coordinates, 1 to 3
     keys: np.ndarray  # [key, (volume_id, layer_id)], sorted
-    key_layer: np.ndarray
+    key_layer: np.ndarray  # or BEYOND, for one that is not searched
     barrel: np.ndarray
     middle: np.ndarray  # mm
     projection: np.ndarray  # 1/mm: 1/middle, or 0 where v is not projected
@@ -41,6 +43,20 @@ class Layers(NamedTuple):
     high: np.ndarray
     accepted_low: np.ndarray  # the same with a tolerance
     accepted_high: np.ndarray
+    origin: np.ndarray  # (x, y) of the beam, from which phi and r count
+    turn: np.ndarray  # [layer, (cos, sin)] of the angle from x to u, where strips lie askew in a Cartesian frame
+    measures: np.ndarray  # [layer, (u, v, t)]. A coordinate that is not measured is always UNMEASURED
+
+
+def plain_frames(layers: int) -> dict[str, np.ndarray]:
+    """Return the last fields of Layers, for a centred beam and layers that measure all coordinates."""
+    return {"origin": np.zeros(2), "turn": np.tile([1.0, 0.0], (layers, 1)), "measures": np.ones((layers, 3), bool)}
+
+
+def without_time(layers: Layers) -> Layers:
+    low, high = layers.accepted_low.copy(), layers.accepted_high.copy()
+    low[:, T], high[:, T] = -1, 1
+    return layers._replace(dimensions=T, accepted_low=low, accepted_high=high)
 
 
 @dataclass(frozen=True)

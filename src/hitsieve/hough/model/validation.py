@@ -18,7 +18,7 @@ from hitsieve.hough.model.array import (
 )
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import DENSITY_BINS, ModelContents
-from hitsieve.hough.model.layers import Layers, T, U, V
+from hitsieve.hough.model.layers import BEYOND, Layers, T, U, V
 from hitsieve.hough.model.track_model import (
     COVERAGE_BINS,
     FIRST_COORDINATE,
@@ -47,9 +47,19 @@ def _check_layers(layers: Layers, dimensions: int) -> None:
         "barrel": ("?", count),
         "middle projection": ("f8", count),
         "low high accepted_low accepted_high": ("f8", count, 4),
+        "origin": ("f8", 2),
+        "turn": ("f8", count, 2),
+        "measures": ("?", count, 3),
     }
     require_arrays(layers, layout)
-    require("layers", _within(layers.key_layer, 0, count), keys > 0, count < 2**15, type(layers.cylindrical) is bool)
+    require(
+        "layers",
+        _within(layers.key_layer, 0, count) | (layers.key_layer == BEYOND),
+        layers.measures[:, U],
+        keys > 0,
+        count < 2**15,
+        type(layers.cylindrical) is bool,
+    )
     require("coordinates", type(layers.dimensions) is int, layers.cylindrical < layers.dimensions == dimensions <= 3)
     require("extents", layers.low <= layers.high, layers.accepted_low < layers.accepted_high)
 
@@ -142,20 +152,39 @@ def _check_header(model: ModelContents) -> None:
     made, families = model.provenance, model.families
     require("header", len(model.passes) > 0 and type(made["warnings"]) is list and type(made["options"]) is dict)
     names = [name for each in families for name in (each.name, *each.parameters, *each.fixed)]
-    texts = *model.coordinates.names, *names, *(each.name for each in model.passes), *made["warnings"]
+    texts = (
+        *model.coordinates.names,
+        *names,
+        *(each.name for each in model.passes),
+        *made["warnings"],
+        *made.get("summary", []),
+    )
+    require("summary", type(made.get("summary", [])) is list)
     require("names", [type(text) is str for text in texts])
     numbers = [value for each in families for value in each.fixed.values()]
     require("header", [*map(_is_number, (*numbers, made["hits"], made.get("odds", 0))), made["hits"] > 0])
     for each in model.passes:
         require("passes", type(each.family) is int and 0 <= each.family < len(families))
         same = [type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)]
-        require("cuts", [*same, *map(_is_number, each.cuts)])
+        require("cuts", [*same, *map(_is_number, each.cuts[:-2])])
+
+
+def _check_placement(model: ModelContents) -> None:
+    (axis, parts, alignment), modules = model.placement, 0 if model.fit is None else len(model.fit.modules.ids)
+    require("placement", type(axis) is int and axis in range(3), len(alignment.shift) in (0, modules))
+    require_arrays(parts, {"keys": ("i8", len(parts.keys), 3), "boxes": ("f8", len(parts.keys), 2, 2)})
+    count = len(alignment.shift)
+    require_arrays(alignment, {"shift rotation": ("f8", count, 3), "clock": ("f8", count), "state": ("i1", count)})
+    if model.all_layers is not None:
+        _check_layers(model.all_layers, model.all_layers.dimensions)
+        require("layers", model.fit is not None, np.array_equal(model.all_layers.keys, model.layers.keys))
 
 
 def validate(model: ModelContents) -> None:
     _check_header(model)
     require_arrays(model, {"density": ("f8", len(model.layers.middle), DENSITY_BINS)})
     _check_layers(model.layers, len(model.coordinates.names))
+    _check_placement(model)
     if model.fit is not None:
         validate_fit(model.fit)
         whole = model.fit.modules.ids[model.fit.modules.ids[:, 2] == WHOLE_SURFACE, :2]

@@ -25,7 +25,11 @@ def has_trajectories(coordinates: Coordinates, known: Kinematics) -> bool:
     )
 
 
-def learn_final_fit(merged: MergedEvents, sample: Sample, known: Kinematics, timed: bool, weighed: bool) -> FitModel:
+def learn_final_fit(
+    merged: MergedEvents, sample: Sample, known: Kinematics, origin: np.ndarray, timed: bool
+) -> tuple[FitModel, float]:
+    """The sample and its kinematics count from `origin`. Also return the fraction of times that lie in a tail."""
+    centre, weighed = np.append(origin, 0), timed and "delay" in sample.values and bool(np.ptp(sample.values["delay"]))
     hits, cylindrical, true = (
         np.hstack([sample.first, sample.second]),
         sample.layers.cylindrical,
@@ -40,14 +44,17 @@ def learn_final_fit(merged: MergedEvents, sample: Sample, known: Kinematics, tim
         offsets=np.r_[0, (hits >= 0).sum(1).cumsum()],
         rows=hits[hits >= 0],
         seeds=seeds,
+        centre=centre,
         true=true,
         prompt=sample.prompt,
-        origin=known.origin[sample.track],
+        origin=known.origin[sample.track] + centre,
         t0=sample.values["t0"] if timed and "vt" in merged.truth and true else unknown,
         delay=sample.values.get("delay", unknown),
     )
     bz = (-known.bending / GEV_PER_TESLA_MM if true else NOMINAL_FIELD) if cylindrical and bends else 0.0
     masses = np.zeros(0) if known.masses is None else known.masses[sample.track]
     mass = float(np.nanmedian(masses)) if np.isfinite(masses).any() else _PION * true
-    setting = Setting(sample.layers.keys, cylindrical, known.z_ref, bends, bz, mass, timed, weighed and bends)
+    setting = Setting(
+        sample.layers.keys, cylindrical, known.z_ref, known.heading, bends, bz, mass, timed, weighed and bends
+    )
     return learn_fit(learning, setting)

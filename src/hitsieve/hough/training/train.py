@@ -1,19 +1,22 @@
 """From labelled events to a Model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hitsieve.data import Event
-from hitsieve.hough.hits.local import to_local
+from hitsieve.fitting.model import FitModel
+from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import MAX_CELLS, PHI_BIN_STEP
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import Family, Pass
-from hitsieve.hough.model.layers import Coordinates, Layers, V
+from hitsieve.hough.model.layers import Coordinates, Layers, T, V, without_time
+from hitsieve.hough.model.placement import Placement
+from hitsieve.hough.model.track_model import FIRST_COORDINATE, TrackModel
 from hitsieve.hough.training.array.binning import ArrayConfig, hit_density
 from hitsieve.hough.training.array.extremes import TRACKS_PER_CELL, with_extremes
 from hitsieve.hough.training.array.limits import lay_out
@@ -21,17 +24,25 @@ from hitsieve.hough.training.array.passes import plan_passes
 from hitsieve.hough.training.final_fit import has_trajectories, learn_final_fit
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.sample import kinematics
+from hitsieve.hough.training.sample.frame import beam_origin, centred, placement_of, turned
 from hitsieve.hough.training.sample.geometry import MIN_HITS, Surface, learn_layers, survey
-from hitsieve.hough.training.sample.kinematics import kinematics_of
-from hitsieve.hough.training.sample.merging import MergedEvents, merge_events
+from hitsieve.hough.training.sample.kinematics import Kinematics, kinematics_of
+from hitsieve.hough.training.sample.merging import MergedEvents
 from hitsieve.hough.training.sample.table import Sample, is_symmetric, tabulate
+from hitsieve.hough.training.sample.thinning import has_too_many, thinned
 from hitsieve.hough.training.track_model.cluster_sizes import size_limits
 from hitsieve.hough.training.track_model.families import learn_families, thin_places, wants_displaced
+from hitsieve.hough.training.track_model.widening import with_strips_apart
+from hitsieve.hough.training.usage import Usage, usage_of
 from hitsieve.support.errors import InputError
 
 MIN_SAMPLE = 1_000  # tracks
+_LATE = 0.005  # of times in a tail, from which cutting on them loses more tracks than it saves
+_LONG_STRIP = 5.0  # mm: the resolution along one
+_NO_TRACKS = np.zeros(0, np.int64)
 _HITS_PER_METRE = 12_000  # at a collider, times the root of the layers' area: 150,000 for the LHC's trackers
 _PLANAR_HITS, _LINEAR_HITS = 40_000, 1_000  # elsewhere, with two coordinates and with one
+_OCCUPIED, _FEWEST_HITS = 0.005, 100  # but there no more than fill this fraction of the windows, nor fewer than this
 _CELLS_PER_HIT, _HITS_PER_SLICE, _MAX_SLICES = 6_000, 25, 500_000  # the limits for events of millions of hits
 _MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every cell
 _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
@@ -40,14 +51,36 @@ _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be
 def _coordinates(merged: MergedEvents, surfaces: list[Surface], options: TrainOptions) -> Coordinates:
     if options.coordinates:
         return Coordinates(tuple(options.coordinates), False)
-    has_times = merged.hits.t is not None and bool(np.ptp(merged.hits.t))
+    has_times = merged.hits.t is not None and bool(np.nanmax(merged.hits.t) > np.nanmin(merged.hits.t))
     if options.time and not has_times:
         raise InputError("the sample's hits have no times: add a column 't', or train without time")
     time = ("t",) if has_times and options.time is not False else ()
-    inferred = not options.parameters and (any(s.barrel for s in surfaces) or kinematics.comes_from_a_beam_line(merged))
+    inferred = not options.parameters and (
+        any(s.cylinder for s in surfaces) or kinematics.comes_from_a_beam_line(merged)
+    )
     if options.frame == "cylindrical" or (options.frame is None and inferred):
         return Coordinates(("x", "y", *time), True)
     return Coordinates((*(name for name in "xy" if np.ptp(getattr(merged.hits, name))), *time), False)
+
+
+class _Read(NamedTuple):
+    """A sample, as the finder sees it with these coordinates."""
+
+    coordinates: Coordinates
+    known: Kinematics
+    local: LocalHits
+    sample: Sample
+
+
+def _read(merged: MergedEvents, surfaces: list[Surface], coordinates: Coordinates, options: TrainOptions) -> _Read:
+    known = kinematics_of(merged, tuple(options.parameters or ()), coordinates.cylindrical, "t" in coordinates.names)
+    layers = learn_layers(merged.hits, surfaces, coordinates, projective=coordinates.names[:2] == ("x", "y"))
+    return _on_layers(merged, coordinates, known, layers)
+
+
+def _on_layers(merged: MergedEvents, coordinates: Coordinates, known: Kinematics, layers: Layers) -> _Read:
+    local = to_local(layers, coordinates, merged.hits)
+    return _Read(coordinates, known, local, tabulate(merged, layers, local, known))
 
 
 def _learns_sizes(sample: Sample, sizes: np.ndarray, options: TrainOptions) -> bool:
@@ -59,13 +92,22 @@ def _learns_sizes(sample: Sample, sizes: np.ndarray, options: TrainOptions) -> b
     return bool(sizes.any()) and wants_displaced(sample, options) if options.clusters is None else options.clusters
 
 
-def _typical_hits(merged: MergedEvents, sample: Sample, symmetric: bool) -> int:
-    """Return the hits in one of the sample's events or, if it holds single tracks, a guess."""
-    layers = sample.layers
-    if merged.events > 1 and 10 < len(sample) / merged.events < 30_000:
-        return len(merged.hits) // merged.events
+def _resolvable(layers: Layers, track_model: TrackModel) -> int:
+    """Return the hits with which a window about a track's own would still seldom hold another."""
+    sector, axes = np.argmax(track_model.slot_count), min(layers.dimensions, T)
+    layer, variance = (
+        track_model.slot_layer[sector, : track_model.slot_count[sector]],
+        track_model.covariance[sector].diagonal(),
+    )
+    sigma = np.sqrt(variance[FIRST_COORDINATE:][: len(layer) * layers.dimensions].reshape(len(layer), -1)[:, :axes])
+    windows = np.where(layers.measures[layer, :axes], (layers.high - layers.low)[layer, :axes] / (8 * sigma), 1).prod(1)
+    return int(_OCCUPIED * np.median(windows) * len(layers.middle)) + _FEWEST_HITS
+
+
+def _likely_hits(layers: Layers, family: Family, symmetric: bool) -> int:
+    """Guess the hits in an event, for a sample of single tracks."""
     if not symmetric:
-        return _PLANAR_HITS if layers.dimensions > 1 else _LINEAR_HITS
+        return min(_PLANAR_HITS, _resolvable(layers, family.track_model)) if layers.dimensions > 1 else _LINEAR_HITS
     low, high = layers.low[:, V], layers.high[:, V]
     area = np.sum(np.pi * (high - low) * np.where(layers.barrel, 2 * layers.middle, high + low)) / 1e6
     return int(min(_HITS_PER_METRE * np.sqrt(area), 150_000)) + 1
@@ -108,40 +150,75 @@ def _passes_of_extremes(
     return tuple(passes)
 
 
-@threadpool_limits.wrap(limits=1)  # the matrices are small, and idle BLAS threads spin on a shared machine
-def train(events: Iterable[Event], options: TrainOptions) -> Model:
-    merged = merge_events(events, options)
-    surfaces = survey(merged.hits, options.layers, shapes_matter=not options.coordinates)
-    with np.errstate(all="ignore"):  # tracks with no direction or too few hits get NaN, and are dropped
-        coordinates = _coordinates(merged, surfaces, options)
-        timed = "t" in coordinates.names
-        known = kinematics_of(merged, tuple(options.parameters or ()), coordinates.cylindrical, timed)
-        layers = learn_layers(merged.hits, surfaces, coordinates, projective=coordinates.names[:2] == ("x", "y"))
-        local = to_local(layers, coordinates, merged.hits)
-        sample = tabulate(merged, layers, local, known)
-    if len(sample) < MIN_SAMPLE:
+def _require_enough(sample: Sample, held_back: int) -> None:
+    if len(sample) + held_back < MIN_SAMPLE:
         raise InputError(
-            f"the sample has {len(sample):,} tracks that cross three layers, and needs at least {MIN_SAMPLE:,}: "
-            "simulate more; 250,000 suit a collider detector"
+            f"the sample has {len(sample) + held_back:,} tracks that cross three layers, and needs at least "
+            f"{MIN_SAMPLE:,}: simulate more; 250,000 suit a collider detector"
         )
+
+
+def _model(merged: MergedEvents, read: _Read, fit: FitModel | None, options: TrainOptions, held_back: int) -> Model:
+    """Learn the finder."""
+    (coordinates, known, local, sample), layers = read, read.sample.layers
     if options.symmetric and not layers.cylindrical:
         raise InputError("only a cylindrical frame can be symmetric in phi: leave that option out, or set the frame")
     symmetric = layers.cylindrical and (is_symmetric(sample) if options.symmetric is None else options.symmetric)
     if _learns_sizes(sample, sizes := replace(coordinates, sized=True).cluster_sizes(merged.hits), options):
         coordinates, sample = replace(coordinates, sized=True), replace(sample, cluster_sizes=sizes)
     families = learn_families(sample, symmetric, known.mass, options)
+    if fit is not None:
+        coarse, searched = np.zeros(len(layers.middle), bool), layers.key_layer >= 0
+        coarse[layers.key_layer[searched]] = np.median(fit.noise.variance[searched, :, 1, V], 1) > _LONG_STRIP**2
+        families = [with_strips_apart(family, coarse & layers.measures[:, V]) for family in families]
     density = hit_density(layers, local.points, local.layer)
-    hits = options.hits or _typical_hits(merged, sample, symmetric)
+    of_events = merged.events > 1 and 10 < (len(sample) + held_back) / merged.events < 30_000
+    hits = options.hits or (
+        len(merged.hits) // merged.events if of_events else _likely_hits(layers, families[0], symmetric)
+    )
     config = base_config(layers, hits, symmetric, options)
     if options.method == "extremes":
         passes = _passes_of_extremes(sample, families, symmetric, density, config)
     else:
         passes = passes_for(layers, families, symmetric, density, config)
-    warnings = [text for family in families for text in thin_places(family)]
+    if not passes:
+        raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
+    provenance = {"tracks": len(sample), "hits": hits, "guessed_hits": not (options.hits or of_events)}
+    provenance |= {"options": asdict(options), "warnings": [text for each in families for text in thin_places(each)]}
+    return Model(coordinates, layers, density, tuple(families), passes, provenance)
+
+
+@threadpool_limits.wrap(limits=1)  # the matrices are small, and idle BLAS threads spin on a shared machine
+@np.errstate(all="ignore")  # tracks with no direction or too few hits get NaN, and are dropped
+def train(merged: MergedEvents, options: TrainOptions, held_back: np.ndarray = _NO_TRACKS) -> tuple[Model, Usage]:
+    """Learn from all tracks but those `held_back`. Also return what became of each track."""
+    placement = Placement() if options.coordinates or options.parameters else placement_of(merged)
+    placed = turned(merged, placement)
+    surfaces = survey(placed.hits, options.layers)
+    coordinates = _coordinates(placed, surfaces, options)
+    origin = beam_origin(placed) if coordinates.cylindrical else np.zeros(2)
+    merged = centred(placed, origin)
+    surfaces = survey(merged.hits, options.layers) if origin.any() else surfaces
+
+    def without_held_back(read: _Read) -> _Read:
+        return read._replace(sample=read.sample.take(np.flatnonzero(~np.isin(read.sample.track, held_back))))
+
+    read, fit, all_layers, notes = _read(merged, surfaces, coordinates, options), None, None, []
+    usable, read = read.sample.track, without_held_back(read)
+    _require_enough(read.sample, len(usable) - len(read.sample))
+    if has_trajectories(coordinates, read.known) and not options.coordinates:
+        fit, tails = learn_final_fit(placed, read.sample, read.known, origin, timed="t" in coordinates.names)
+        if tails > _LATE and options.time is None:
+            read = without_held_back(_read(merged, surfaces, replace(coordinates, names=("x", "y")), options))
+            notes.append(f"{tails:.1%} of times lie far out in a tail, so times are fitted but not used for finding")
+        if has_too_many(read.sample):
+            all_layers = without_time(read.sample.layers)._replace(origin=origin)
+            read = without_held_back(_on_layers(merged, read.coordinates, read.known, thinned(read.sample)))
+    model = _model(merged, read, fit, options, len(held_back))
     if unplaced := len(merged.hits) - sum(len(surface.rows) for surface in surfaces) if options.layers is None else 0:
-        warnings.append(f"{unplaced} hits are in layers with under {MIN_HITS} hits, which are left out")
-    provenance = {"tracks": len(sample), "hits": hits, "options": asdict(options), "warnings": warnings}
-    fit = None
-    if has_trajectories(coordinates, known) and not options.coordinates:
-        fit = learn_final_fit(merged, sample, known, timed, weighed="delay" in families[0].parameters)
-    return Model(coordinates, layers, density, tuple(families), passes, provenance, fit)
+        notes.append(f"{unplaced} hits are in layers with under {MIN_HITS} hits, which are left out")
+    model.provenance["warnings"] += notes
+    model = replace(
+        model, layers=model.layers._replace(origin=origin), fit=fit, placement=placement, all_layers=all_layers
+    )
+    return model, usage_of(merged, read.known, usable, model, options)

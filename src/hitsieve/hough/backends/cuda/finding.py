@@ -112,7 +112,7 @@ def replay_claims(job: Any, thread: int, threads: int) -> None:
         ):
             hits = grown.seed_hits[place, 0], grown.seed_hits[place, 1]
             if not is_spared(hits, own.claimed, own.followed):
-                note_followed(hits, own.followed)
+                note_followed(job.constants.cuts, hits, grown.grew[place], own.followed)
                 followed += 1
                 if grown.grew[place]:
                     claim(job.constants.cuts, grown, place, own.claimed)

@@ -19,6 +19,8 @@ _MAX_ROWS = 32
 _SCATTERED, _MAX_STEPS = 400, 30  # in the search for bins
 _SURE = 0.9  # the chance of a hit above which a layer votes by right
 _EVER = 0.1  # the fraction of tracks that must exist at a layer for it to count at all
+_PARALLEL = 0.9999  # the cosine between strips that see the same
+_DOUBLE_SIDED = 6.0  # mm between layers that do
 _FEW_VOTERS = 6  # up to which less certain layers vote too
 
 # Costs in ns on a desktop core. Only their ratios matter.
@@ -58,11 +60,20 @@ def hit_density(layers: Layers, points: np.ndarray, layer_of_hit: np.ndarray) ->
     """Return [layer, bin]: the share of the hits in a unit of each coordinate, along v or a lone u."""
     axis, kept = min(layers.dimensions - 1, V), layer_of_hit >= 0
     layer, extent = layer_of_hit[kept].astype(np.int64), (layers.high - layers.low)[:, : layers.dimensions] + 1e-9
-    place = (points[kept, axis] - layers.low[layer, axis]) / extent[layer, axis] * DENSITY_BINS
-    index = layer * DENSITY_BINS + place.astype(np.int64).clip(0, DENSITY_BINS - 1)
-    counts = np.bincount(index, minlength=len(extent) * DENSITY_BINS).reshape(-1, DENSITY_BINS)
+
+    def histogram(axis: int) -> np.ndarray:
+        place = (points[kept, axis] - layers.low[layer, axis]) / extent[layer, axis] * DENSITY_BINS
+        index = layer * DENSITY_BINS + place.astype(np.int64).clip(0, DENSITY_BINS - 1)
+        return np.bincount(index, minlength=len(extent) * DENSITY_BINS).reshape(-1, DENSITY_BINS)
+
+    counts = histogram(axis)
+    counts = np.where(layers.measures[:, axis, None], counts, counts.mean(1, keepdims=True))
     counts = counts + 0.2 * counts.mean(1, keepdims=True)
-    return counts / counts.sum() * DENSITY_BINS / extent.prod(1)[:, None]
+    peaked = np.ones((len(extent), 1))
+    if axis == V and not layers.cylindrical:  # a beam is densest in its middle, where most of its tracks are
+        along_u = histogram(U) + 1e-9
+        peaked = DENSITY_BINS * (along_u**2).sum(1, keepdims=True) / along_u.sum(1, keepdims=True) ** 2
+    return peaked * counts / counts.sum() * DENSITY_BINS / extent.prod(1)[:, None]
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,8 @@ class Sector:
         extent = (self.layers.high - self.layers.low)[layer, : self.layers.dimensions] + 1e-9
         along = (place[..., axis] - self.layers.low[layer, axis]) / extent[:, axis] * DENSITY_BINS
         density = self.density[layer, along.clip(0, DENSITY_BINS - 1).astype(int)]
-        return self.config.hits * density * np.minimum(2 * half, extent).prod(-1)
+        measured = self.layers.measures[layer, : self.layers.dimensions]
+        return self.config.hits * density * np.where(measured, np.minimum(2 * half, extent), extent).prod(-1)
 
     def confirming(self, place: np.ndarray, half: np.ndarray, scatter: np.ndarray) -> np.ndarray:
         """Return the same for the windows that a pair of hits leaves, which scattering keeps open."""
@@ -118,6 +130,20 @@ class Sector:
         covered = self.track_model.coverage[self.slot_layer, np.clip(bins, 0, COVERAGE_BINS - 1)].mean(0)
         return covered * (0.5 + 0.5 * margin / (half[..., axes] + 1e-12)).clip(0, 1).prod(-1)
 
+    def _in_turn(self, cost: np.ndarray) -> np.ndarray:
+        """Order slots by their cost. Those that see much the same take turns with others, so that the first two say most."""
+        layers, layer = self.layers, self.slot_layer
+        if layers.cylindrical:
+            alike = abs(layers.middle[layer] - layers.middle[layer, None]) < _DOUBLE_SIDED
+            alike &= layers.barrel[layer] == layers.barrel[layer, None]
+        else:
+            strips = ~layers.measures[layer, V]
+            alike = (abs(layers.turn[layer] @ layers.turn[layer].T) > _PARALLEL) & strips & strips[:, None]
+        if alike.sum() > alike.trace():
+            place = np.argsort(np.argsort(cost, -1, "stable"), -1)
+            cost = cost * 100.0 ** (alike & (place[..., None, :] < place[..., None])).sum(-1)
+        return np.argsort(cost, -1, "stable")
+
     def voters(self, crossing: np.ndarray, occupancy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return slots [..., MAX_VOTERS] from the most selective, how many of them vote, and the misses allowed."""
         config, survival = self.config, self.per_slot(self.track_model.survival)
@@ -132,7 +158,7 @@ class Sector:
         rank = np.where(sure, occupancy / (1 + occupancy), np.where(allowed, 3 - chance, 4))
         count = np.maximum(np.minimum(sure.sum(-1), MAX_VOTERS), np.minimum(allowed.sum(-1), _FEW_VOTERS))
         chosen = np.argsort(np.argsort(rank, -1, "stable"), -1) < count[..., None]
-        order = np.argsort(np.where(chosen, occupancy / np.maximum(chance, 0.01) ** 4, np.inf), -1, "stable")
+        order = self._in_turn(np.where(chosen, occupancy / np.maximum(chance, 0.01) ** 4, np.inf))
         slots = order[..., np.minimum(np.arange(MAX_VOTERS), order.shape[-1] - 1)]
         hit = np.where(np.arange(MAX_VOTERS) < count[..., None], np.take_along_axis(chance, slots, -1), 1)
         misses = np.sum(1 - _at_most(hit)[:MAX_MISSES] > config.loss, 0) if config.misses is None else config.misses

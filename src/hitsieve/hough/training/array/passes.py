@@ -12,7 +12,9 @@ import numpy as np
 
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import Family
+from hitsieve.hough.model.layers import V
 from hitsieve.hough.model.parameters import TIMING
+from hitsieve.hough.model.track_model import FIRST_COORDINATE
 from hitsieve.hough.training.array.binning import ArrayConfig
 from hitsieve.hough.training.track_model.acceptance import MIN_STOP
 
@@ -26,8 +28,11 @@ _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
 _LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
 _SIZE_GATE = 3.0
+_LONG_STRIP = 8.0  # mm of error in v
+_SHORT = 4  # layers, up to which a detector has none to spare for passes that ask for more or less
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
-_TOLERANT = Cuts(seed_gate=7.0, gate=7.0, give_up=10.0)  # long tracks can afford it, and electrons need it
+_TOLERANT = Cuts(seed_gate=7.0, gate=7.0, give_up=10.0, retry=True)  # long tracks can afford it, and electrons need it
+_IN_A_BEAM = Cuts(seed_gate=5.5, gate=6.0, min_odds=4.5)  # its tracks are few and long, so a weak one is seldom real
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, slice_margin=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
 # tracks that it can afford weaker ones.
@@ -63,6 +68,18 @@ def _by_stiffness(family: Family) -> Groups:
 
 def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[Plan]:
     """One pass, and a second on the inner layers if many of the sample's tracks stop early."""
+    if np.median(family.track_model.slot_count[sectors]) <= _SHORT:  # no neighbouring cell makes up for a lost hit
+        return [
+            Plan(
+                family.name,
+                0,
+                sectors,
+                replace(base, sigmas=_TIGHT_SIGMAS),
+                _ROOMY._replace(min_odds=_WEAK, retry=True),
+            )
+        ]
+    if family.parameters[0] != "phi" and family.track_model.dimensions > 1:
+        return [Plan(family.name, 0, sectors, base, _IN_A_BEAM)]
     if family.parameters[0] != "phi" or len(set(family.parameters) - set(TIMING)) < 4:
         return [Plan(family.name, 0, sectors, base, Cuts())]
     track_model, hits = family.track_model, _HEADROOM * base.hits
@@ -129,8 +146,23 @@ def _for_few_hits(families: Sequence[Family], base: ArrayConfig, groups: Groups)
     return planner.plans
 
 
+def _has_long_strips(family: Family) -> bool:
+    track_model = family.track_model
+    if track_model.dimensions <= V:
+        return False
+    variance = track_model.covariance[track_model.slot_count > 0].diagonal(0, 1, 2)
+    return bool(np.quantile(variance[:, FIRST_COORDINATE + V :: track_model.dimensions].max(1), 0.1) > _LONG_STRIP**2)
+
+
 def plan_passes(families: Sequence[Family], base: ArrayConfig) -> list[Plan]:
+    branch = _has_long_strips(families[0])
+    return [replace(plan, cuts=plan.cuts._replace(branch=branch)) for plan in _plans(families, base)]
+
+
+def _plans(families: Sequence[Family], base: ArrayConfig) -> list[Plan]:
     groups = _by_stiffness(families[0])
     if len(groups) == 1 and len(families) == 1:
         return _one_range(families[0], groups[0][1], base)
+    if len(families) == 1 and np.median(families[0].track_model.slot_count) <= _SHORT:
+        return _one_range(families[0], np.concatenate([sectors for _, sectors in groups]), base)
     return (_for_a_crowd if base.hits > _CROWDED else _for_few_hits)(families, base, groups)

@@ -1,29 +1,41 @@
 """Learning where the layers are from the hits alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hitsieve.data import Hits
+from hitsieve.data.shapes import Clouds
 from hitsieve.hough.hits.local import to_local
-from hitsieve.hough.model.layers import DEPTH, Coordinates, Layers, T, U, V
+from hitsieve.hough.model.layers import DEPTH, UNMEASURED, Coordinates, Layers, T, U, V, plain_frames
 from hitsieve.support.errors import InputError
 
 MAX_LAYERS = 1_000
 MIN_HITS = 20  # below this a layer's shape cannot be told
-_THIN = 0.5  # a layer is at most this thick, relative to its extent
+_THIN = 0.5  # the rms of a cylinder's radius, over its least rms as a cloud
+_JUDGED = 3_000  # hits, from which a shape is told
 _DEPTH_TOLERANCE = 0.5  # mm, on top of a quarter of the layer's own thickness
 _STRAY = 2e-4  # the fraction of hits, at each end, that may be mismeasured in depth or late in time
 _ARCS = 12
+_SLIM = 1.5  # half-thicknesses from the origin, from which v is projected
+_UNMEASURED_EXTENT = 50 * UNMEASURED
+_TIMED = 0.5  # of its hits must have a time for a layer to measure it
 
 
 @dataclass(frozen=True)
 class Surface:
     key: tuple[int, int]
     rows: np.ndarray
-    barrel: bool
-    depths: np.ndarray  # the least and greatest r of a barrel, or z of a plane
+    barrel: bool  # whether it is thinner in r than in z
+    cylinder: bool  # and clearly no plane
+    radii: np.ndarray  # the least and greatest
+    zs: np.ndarray
     arcs: np.ndarray  # which arcs of phi have hits
+    strips: np.ndarray | None  # if its hits lie on a line, they are the centres of strips: that line's direction
+
+    @property
+    def depths(self) -> np.ndarray:
+        return self.radii if self.barrel else self.zs
 
 
 def group_rows(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -33,14 +45,14 @@ def group_rows(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     return values[order[starts]], np.split(order, starts[1:])
 
 
-def survey(hits: Hits, wanted: tuple[tuple[int, int], ...] | None, shapes_matter: bool) -> list[Surface]:
+def survey(hits: Hits, wanted: tuple[tuple[int, int], ...] | None) -> list[Surface]:
     """Return each (volume_id, layer_id) that has enough hits, in order."""
     surfaces = []
     for volume, in_volume in zip(*group_rows(hits.volume_id), strict=True):
         for number, in_layer in zip(*group_rows(hits.layer_id[in_volume]), strict=True):
             key = int(volume), int(number)
             if len(in_layer) >= MIN_HITS and (wanted is None or key in wanted):
-                surfaces.append(_surface(hits, key, in_volume[in_layer], shapes_matter))
+                surfaces.append(_surface(hits, key, in_volume[in_layer]))
             if len(surfaces) > MAX_LAYERS:
                 raise InputError(
                     f"the sample has over {MAX_LAYERS:,} layers: layer_id should number layers, not modules"
@@ -55,19 +67,23 @@ def survey(hits: Hits, wanted: tuple[tuple[int, int], ...] | None, shapes_matter
     return surfaces
 
 
-def _surface(hits: Hits, key: tuple[int, int], rows: np.ndarray, shapes_matter: bool) -> Surface:
+def is_cylinder(points: np.ndarray) -> bool:
+    """Return whether points [hit, (x, y, z)] are much more like a cylinder about z than like any plane."""
+    radii, cloud = np.hypot(points[:, 0], points[:, 1]), Clouds.of(points, np.zeros(len(points), int), 1)
+    ring = max(radii.std(), points[:, 2].std()) < 3e-4 * radii.mean() and cloud.widths[0, 1] > 3 * radii.std() + 1e-6
+    return bool(ring or radii.std() < _THIN * cloud.widths[0, 0])
+
+
+def _surface(hits: Hits, key: tuple[int, int], rows: np.ndarray) -> Surface:
     x, y, z = hits.x[rows], hits.y[rows], hits.z[rows]
     radii, zs = (np.quantile(values, [_STRAY, 0.02, 0.98, 1 - _STRAY]) for values in (np.hypot(x, y), z))
-    radial, axial = radii[2] - radii[1], zs[2] - zs[1]
-    ring = max(radial, axial) < 1e-3 * radii[1] and np.ptp(x) > 0
-    barrel = shapes_matter and bool(radial < axial or ring)
-    if shapes_matter and not ring and min(radial, axial) > _THIN * max(radial, axial):
-        raise InputError(
-            f"volume {key[0]}, layer {key[1]} spans {radial:.0f} mm in r and {axial:.0f} mm in z, so it is neither a "
-            "cylinder about z nor a plane across it: give each surface its own layer_id, and put the beam along z"
-        )
+    some = np.c_[x, y, z][:: len(rows) // _JUDGED + 1]
+    cloud, cylinder = Clouds.of(some, np.zeros(len(some), int), 1), is_cylinder(some)
+    barrel = cylinder or bool(radii[2] - radii[1] < zs[2] - zs[1])
+    strips = cloud.longest[0] if cloud.linear[0] else None
     arcs = np.histogram(np.arctan2(y, x), _ARCS, (-np.pi, np.pi))[0]
-    return Surface(key, rows, barrel, (radii if barrel else zs)[[0, -1]], arcs > 0.35 * np.quantile(arcs, 0.75))
+    arcs = arcs > 0.35 * np.quantile(arcs, 0.75)
+    return Surface(key, rows, barrel, cylinder, radii[[0, -1]], zs[[0, -1]], arcs, strips)
 
 
 def _joined_halves(surfaces: list[Surface]) -> list[list[Surface]]:
@@ -83,25 +99,49 @@ def _joined_halves(surfaces: list[Surface]) -> list[list[Surface]]:
     return sorted(pairs + [[s] for s in surfaces if s.key not in paired], key=lambda group: group[0].key)
 
 
+def _frames(hits: Hits, groups: list[list[Surface]], coordinates: Coordinates, spatial: bool) -> dict[str, np.ndarray]:
+    """Return what each layer measures. Strips that are as long as their layer measure no v."""
+    frames = plain_frames(len(groups))
+    for layer, (surface, *_) in enumerate(groups):
+        if "t" in coordinates.names and hits.t is not None:
+            frames["measures"][layer, coordinates.names.index("t")] = np.isfinite(hits.t[surface.rows]).mean() > _TIMED
+        if spatial and coordinates.cylindrical:
+            frames["measures"][layer, V] = np.ptp(surface.zs if surface.barrel else surface.radii) > 1e-2
+        elif spatial and surface.strips is not None:
+            frames["turn"][layer], frames["measures"][layer, V] = (
+                surface.strips[:2] / np.hypot(*surface.strips[:2]),
+                False,
+            )
+    return frames
+
+
 def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, projective: bool) -> Layers:
-    groups = _joined_halves(surfaces) if coordinates.cylindrical else [[surface] for surface in surfaces]
+    planes = [[replace(surface, barrel=False)] for surface in surfaces]
+    groups = _joined_halves(surfaces) if coordinates.cylindrical else planes
+    frames = _frames(hits, groups, coordinates, projective)
     layer_of_key = {surface.key: layer for layer, group in enumerate(groups) for surface in group}
     depths = np.array([(min(s.depths[0] for s in group), max(s.depths[1] for s in group)) for group in groups])
     middle, half = depths.mean(1), np.diff(depths)[:, 0] / 2
-    projection = np.divide(1, middle, out=np.zeros(len(groups)), where=projective & (abs(middle) > 8 * half + 1))
+    projection = np.divide(
+        1,
+        middle,
+        out=np.zeros(len(groups)),
+        where=projective & frames["measures"][:, V] & (abs(middle) > _SLIM * half + 1),
+    )
     unbounded = np.full((len(groups), 4), np.inf)
     layers = Layers(
         cylindrical=coordinates.cylindrical,
         dimensions=len(coordinates.names),
         keys=np.array(sorted(layer_of_key), np.int64),
         key_layer=np.array([layer_of_key[key] for key in sorted(layer_of_key)], np.int64),
-        barrel=np.array([group[0].barrel and coordinates.cylindrical for group in groups]),
+        barrel=np.array([group[0].barrel for group in groups]),
         middle=middle,
         projection=projection,
         low=-unbounded,
         high=unbounded,
         accepted_low=-unbounded,
         accepted_high=unbounded,
+        **frames,
     )
     points = to_local(layers, coordinates, hits).points
     low, high = np.empty((2, len(groups), 4))
@@ -109,7 +149,8 @@ def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, 
         own = np.concatenate([points[surface.rows] for surface in group]).T.copy()
         low[layer], high[layer] = own.min(1), own.max(1)
         for axis in (T, DEPTH):
-            low[layer, axis], high[layer, axis] = np.quantile(own[axis], [_STRAY, 1 - _STRAY])
+            low[layer, axis], high[layer, axis] = np.nanquantile(own[axis], [_STRAY, 1 - _STRAY])
+    low[:, :DEPTH][~layers.measures], high[:, :DEPTH][~layers.measures] = -_UNMEASURED_EXTENT, _UNMEASURED_EXTENT
     if coordinates.cylindrical:
         low[:, U], high[:, U] = -np.pi, np.pi
     tolerance = (high - low) * [0.02, 0.02, 0.1, 0.25] + 1e-6 * np.maximum(abs(low), abs(high)) + 1e-9

@@ -29,6 +29,7 @@ class Kinematics:
     q_over_p: np.ndarray | None = None  # from the truth, also where tracks do not bend
     bending: float = 0.0  # a track's curvature over its q/pT or q/p
     z_ref: float = 0.0  # of Cartesian parameters
+    heading: float = 1.0  # the sign of their direction in z
     named: bool = False  # whether the parameters are the user's own
 
 
@@ -56,6 +57,18 @@ def _explains(bend: np.ndarray, deflection: np.ndarray) -> float:
     return float(typical) if low * high > 0 else 0.0
 
 
+def _from_the_beam(vertex: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Return each vertex's distance from the line that most lie on."""
+    design, apart = (
+        np.c_[np.ones(len(vertex)), vertex[:, 2]],
+        np.hypot(*(vertex[:, :2] - np.median(vertex[seen, :2], 0)).T),
+    )
+    for _ in range(4):
+        core = seen & (apart <= np.quantile(apart[seen], 0.3))
+        apart = np.hypot(*(vertex[:, :2] - design @ np.linalg.lstsq(design[core], vertex[core, :2])[0]).T)
+    return apart
+
+
 def _masses(truth: Columns) -> np.ndarray | None:
     if "mass" in truth or "pdg" not in truth:
         return truth.get("mass")
@@ -71,6 +84,11 @@ def _masses(truth: Columns) -> np.ndarray | None:
     return np.array([mass_of(code) for code in codes])[kind]
 
 
+def _first_timed(merged: MergedEvents, along: np.ndarray) -> np.ndarray:
+    assert merged.hits.t is not None
+    return three_hits(merged, np.where(np.isnan(merged.hits.t), np.inf, along))[0]
+
+
 def _first_time(merged: MergedEvents, first: np.ndarray, origin: np.ndarray, delay: np.ndarray | float) -> np.ndarray:
     assert merged.hits.t is not None
     return merged.hits.t[first] - np.linalg.norm(_positions(merged, first) - origin, axis=1) * (1 + delay) / LIGHT_SPEED
@@ -83,7 +101,7 @@ def from_truth(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinemati
     momentum, owner = np.hypot(pt, pz), merged.track
     columns = merged.hits.x, merged.hits.y, merged.hits.z
     distance = sum((hit - born[owner]) ** 2 for hit, born in zip(columns, vertex.T, strict=True))
-    first, middle, _ = three_hits(merged, np.asarray(distance))
+    _, middle, last = three_hits(merged, np.asarray(distance))
     seen = np.bincount(owner[owner >= 0], minlength=merged.track_count) >= 3
     dx, dy, dz = np.where(seen, (_positions(merged, middle) - vertex).T, np.nan)
     z_ref = 0.0 if cylindrical else float(np.median(vertex[seen, 2]))
@@ -92,19 +110,24 @@ def from_truth(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinemati
         bending = _explains(q_over_pt, curvature_through(phi, dx, dy))
         values, path = perigee(vertex, phi, np.arcsinh(pz / pt), bending * q_over_pt)
         values |= {"q_over_pt": q_over_pt} if bending else {}
-        prompt = np.hypot(*(vertex[:, :2] - np.median(vertex[seen, :2], 0)).T) < BEAM_RADIUS
+        prompt = _from_the_beam(vertex, seen) < BEAM_RADIUS
     else:
         tx, ty, q_over_p, ahead = px / pz, py / pz, charge / momentum, vertex[:, 2] - z_ref
+        dx, dy, dz = np.where(seen, (_positions(merged, last) - vertex).T, np.nan)  # a magnet may stand anywhere
         bending = _explains(q_over_p, (dx - tx * dz) / dz**2) or _explains(q_over_p, (dy - ty * dz) / dz**2)
         values = {"x0": vertex[:, 0] - tx * ahead, "y0": vertex[:, 1] - ty * ahead, "tx": tx, "ty": ty}
         values |= {"q_over_p": q_over_p} if bending else {}
         path, prompt = ahead * momentum / pz, np.ones(merged.track_count, bool)
     masses = _masses(truth)
-    known = Kinematics(values, prompt, vertex, None, masses, charge / momentum, bending, z_ref)
+    known = Kinematics(
+        values, prompt, vertex, None, masses, charge / momentum, bending, z_ref, float(np.sign(np.median(pz)) or 1)
+    )
     if not timed:
         return known
     delay = 0.0 if masses is None else np.hypot(1, masses / momentum) - 1
-    born = truth["vt"] if "vt" in truth else _first_time(merged, first, vertex, delay)
+    born = (
+        truth["vt"] if "vt" in truth else _first_time(merged, _first_timed(merged, np.asarray(distance)), vertex, delay)
+    )
     values["t0"] = born - path * (1 + delay) / LIGHT_SPEED
     if masses is None:
         return known
@@ -148,8 +171,10 @@ def from_hits(merged: MergedEvents, cylindrical: bool, timed: bool) -> Kinematic
         prompt = np.ones(merged.track_count, bool)
     values |= {"curvature": curvature} if bends else {}
     if timed:
-        early, late = (_first_time(merged, rows[end], origin, 0.0) for end in (0, 2))
-        values["t0"] = early + np.random.default_rng(1).normal(0, np.nanmedian(abs(late - early)), len(early))
+        along = np.hypot(merged.hits.x, merged.hits.y) if cylindrical else merged.hits.z
+        early, late = (_first_time(merged, _first_timed(merged, sign * along), origin, 0.0) for sign in (1, -1))
+        jitter = np.nanmedian(abs(late - early)) or np.nanmedian(abs(early - np.nanmedian(early)))
+        values["t0"] = early + np.random.default_rng(1).normal(0, jitter, len(early))
     return Kinematics(values, prompt, origin, z_ref=0.0 if cylindrical else float(merged.hits.z.min()))
 
 
@@ -180,4 +205,5 @@ def comes_from_a_beam_line(merged: MergedEvents) -> bool:
         both_ways = 0.05 < float(np.mean(truth["pz"] > 0)) < 0.95
         return both_ways or spread(truth["vz"]) > 1 + 5 * max(spread(truth["vx"]), spread(truth["vy"]))
     values = from_hits(merged, cylindrical=True, timed=False).values
-    return spread(values["z0"]) > 1 + 30 * spread(values["d0"])
+    narrow = spread(values["d0"]) < 0.2 * np.median(np.hypot(merged.hits.x, merged.hits.y))  # a parallel beam is not
+    return bool(narrow and spread(values["z0"]) > 1 + 30 * spread(values["d0"]))

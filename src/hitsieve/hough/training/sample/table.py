@@ -6,7 +6,7 @@ import numpy as np
 
 from hitsieve.data.angles import wrapped
 from hitsieve.hough.hits.local import LocalHits
-from hitsieve.hough.model.layers import Layers, U, V
+from hitsieve.hough.model.layers import UNMEASURED, Layers, U, V
 from hitsieve.hough.training.sample.kinematics import Kinematics
 from hitsieve.hough.training.sample.merging import MergedEvents
 
@@ -23,6 +23,7 @@ class Sample:
     values: dict[str, np.ndarray]  # [track], by parameter
     prompt: np.ndarray
     track: np.ndarray  # its number in the merged events
+    heading: float = 1.0  # the sign of the tracks' direction in z, in a Cartesian frame
 
     def __len__(self) -> int:
         return len(self.first)
@@ -66,9 +67,22 @@ def tabulate(merged: MergedEvents, layers: Layers, local: LocalHits, kinematics:
     first.flat[place[new]] = rows[new]
     again = ~new & np.roll(new, 1)
     second.flat[place[again]] = rows[again]
+    for axis in np.flatnonzero(~layers.measures.all(0)):
+        blank = rows[~layers.measures[layer_of_hit[rows], axis]]
+        points[blank, axis] = np.random.default_rng(axis).normal(0, UNMEASURED, len(blank))
     known = np.isfinite(list(kinematics.values.values())).all(0)
     numbers = np.arange(merged.track_count)
-    sample = Sample(layers, points, local.cluster_sizes, first, second, kinematics.values, kinematics.prompt, numbers)
+    sample = Sample(
+        layers,
+        points,
+        local.cluster_sizes,
+        first,
+        second,
+        kinematics.values,
+        kinematics.prompt,
+        numbers,
+        kinematics.heading,
+    )
     return sample.take(np.flatnonzero(known & ((first >= 0).sum(1) >= 3)))
 
 

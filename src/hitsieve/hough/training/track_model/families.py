@@ -14,6 +14,7 @@ from hitsieve.support.errors import InputError
 
 _MIN_DISPLACED = 0.03  # of the sample, for passes of their own
 _SPREAD_BINS, _SPREAD_PRIOR = 16, 0.5  # across a sector, and the tracks that each has besides its own
+_OF_SPREAD = 0.7  # of the d0 that a slanting beam gives, whose tails are longer than the track model takes them to be
 _MAX_D0 = 3.0  # radii of the innermost hits; z0 is kept within the innermost barrel
 
 
@@ -97,7 +98,8 @@ def learn_families(sample: Sample, symmetric: bool, mass: float | None, options:
         others = sample.take(np.flatnonzero(~sample.prompt))
         families.append(_family(others, "displaced", symmetric, mass, options, families[0]))
     elif options.impact and options.method == "smooth":
-        families = [widened(sample.layers, families[0], options.impact)]
+        spread = np.quantile(abs(sample.values["d0"][sample.prompt]), 0.99) if "d0" in sample.values else 0
+        families = [widened(sample.layers, families[0], max(options.impact, _OF_SPREAD * spread))]
     return families
 
 

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from hitsieve.data.angles import wrapped
 from hitsieve.hough.model.cluster_sizes import NO_SIZES, ClusterSizeModel
-from hitsieve.hough.model.layers import U, V
+from hitsieve.hough.model.layers import DEPTH, U, V
 from hitsieve.hough.model.parameters import BENDING, TIMING
 from hitsieve.hough.model.track_model import (
     FIRST_COORDINATE,
@@ -139,7 +139,8 @@ def _slots(sample: Sample) -> np.ndarray:
     used = np.flatnonzero(counts >= _MIN_SLOT_TRACKS)
     used = used[np.argsort(-counts[used], kind="stable")[:MAX_SLOTS]]
     if not layers.cylindrical:
-        return used[np.lexsort((used, layers.middle[used]))]
+        depth = (sample.points[sample.first[:, used], DEPTH] * present[:, used]).sum(0) / counts[used]
+        return used[np.lexsort((used, sample.heading * (layers.middle[used] + depth)))]
     v = (sample.points[sample.first[:, used], V] * present[:, used]).sum(0) / counts[used]
     radius, z = np.where(layers.barrel[used], (layers.middle[used], v), (v, layers.middle[used]))
     return used[np.argsort(radius + z * np.sinh(np.median(sample.values["eta"])) if "eta" in sample.values else radius)]

@@ -10,9 +10,10 @@ import numpy as np
 
 from hitsieve.hough.model.contents import Family
 from hitsieve.hough.model.layers import Layers, U, V
-from hitsieve.hough.model.track_model import FIRST_COORDINATE, derivatives, evaluate
+from hitsieve.hough.model.track_model import FIRST_COORDINATE, component_of, derivatives, evaluate
 
 _DRAWN = 24  # tracks of a sector, over which those ways are averaged
+_APART = 0.7  # of a strip's variance, that is added as its own
 _STEEPEST = 1.2  # rad between a track's first direction and its hit's
 _IMPACT_SIGMAS = 2.5  # at which the largest d0 lies
 _RADIATED, _MOST_RADIATED = 0.2, 0.018  # the change of q/pT in a layer, relative and in 1/GeV: more would cost too much
@@ -54,3 +55,17 @@ def widened(layers: Layers, family: Family, impact: float) -> Family:
         used = slice(FIRST_COORDINATE, FIRST_COORDINATE + moves.shape[1])
         covariance[sector, used, used] += moves.T @ moves / _DRAWN * (1 + 1e-6 * np.eye(moves.shape[1]))
     return replace(family, track_model=family.track_model._replace(covariance=covariance))
+
+
+def with_strips_apart(family: Family, coarse: np.ndarray) -> Family:
+    """Loosen the tie between the `coarse` layers, whose hits are the centres of long strips.
+
+    The two sides of a stereo layer nearly always give the same centre, and a regression takes the rest for outliers.
+    """
+    track_model = family.track_model
+    covariance, slots = track_model.covariance.copy(), np.arange(track_model.slot_layer.shape[1])
+    for sector, slot in np.argwhere(coarse[track_model.slot_layer] & (slots < track_model.slot_count[:, None])):
+        own = slice(first := component_of(track_model, slot), first + V + 1)
+        along = covariance[sector, own, first + V]
+        covariance[sector, own, own] += _APART * np.outer(along, along) / along[V]
+    return replace(family, track_model=track_model._replace(covariance=covariance))

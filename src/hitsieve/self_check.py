@@ -1,0 +1,160 @@
+"""Training that checks its own model.
+
+Some of the sample's tracks are held back, and overlaid into events with single hits of the others as their noise. If the
+size of the user's events is not known, ever larger ones are tried, and the largest that the model copes with is reported.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from time import thread_time
+from typing import Any
+
+import numpy as np
+
+from hitsieve.data import Event, Hits, Labels, Particles, Tracks
+from hitsieve.evaluation import Tally, match
+from hitsieve.hough.finder import HoughFinder
+from hitsieve.hough.model import Model
+from hitsieve.hough.model.placement import Placement
+from hitsieve.hough.training.options import TrainOptions
+from hitsieve.hough.training.sample.frame import turned
+from hitsieve.hough.training.sample.merging import MergedEvents, merge_events
+from hitsieve.hough.training.train import train
+from hitsieve.hough.training.usage import Usage
+from hitsieve.support.errors import InputError
+
+LEAST_EFFICIENCY, MOST_WRONG = 0.8, 0.25  # of the tracks; and fakes and duplicates together
+_SHARE, _FEWEST, _MOST, _LARGEST_SHARE = 0.03, 500, 3_000, 0.15  # of the sample's tracks, that are held back
+_SIGNAL, _LEAST_SIGNAL = 0.1, 60  # of an event's hits are those of tracks, but at least so many
+_MOST_EVENTS, _MOST_HITS = 150, 600_000  # at each size
+_SIZES = (1 / 512, 1 / 64, 1 / 8, 1)  # of the guess
+_COPES = 0.005  # the efficiency that a larger size may lose, and the fakes that it may add
+
+
+def _held_back(count: int) -> np.ndarray:
+    size = min(max(_SHARE * count, _FEWEST), _MOST, _LARGEST_SHARE * count)
+    return np.random.default_rng(0).permutation(count)[: int(size)]
+
+
+def _overlay(merged: MergedEvents, tracks: np.ndarray, size: int) -> list[np.ndarray]:
+    """Return events, as rows of the hits."""
+    random, place = np.random.default_rng(size), np.full(merged.track_count + 1, -1)
+    place[tracks] = np.arange(len(tracks))
+    signal, others = np.flatnonzero(place[merged.track] >= 0), np.flatnonzero(place[merged.track] < 0)
+    wanted = min(max(_SIGNAL * size, _LEAST_SIGNAL), size) * len(tracks) / max(len(signal), 1)
+    event, events = place[merged.track[signal]] // max(round(wanted), 1), []
+    for number in range(min(event.max(initial=-1) + 1, _MOST_EVENTS, max(_MOST_HITS // size, 1))):
+        own = signal[event == number]
+        noise = others[random.integers(0, len(others), max(size - len(own), 0))]
+        events.append(np.concatenate([own, noise]))
+    return events
+
+
+def _as_hits(merged: MergedEvents, rows: np.ndarray, noise: np.ndarray, symmetric: bool, axes: str) -> Hits:
+    """Noise is turned about the beam where that is harmless, so that hits of one track do not meet again."""
+    hits = merged.hits
+    columns = {name: own[rows] for name, own in vars(hits).items() if isinstance(own, np.ndarray)}
+    if symmetric:
+        turn = np.exp(1j * noise * np.random.default_rng(len(rows)).uniform(0, 2 * np.pi, len(rows)))
+        place = (columns[axes[0]] + 1j * columns[axes[1]]) * turn
+        columns[axes[0]], columns[axes[1]] = place.real.copy(), place.imag.copy()
+    return hits.changed(**columns, extras={name: column[rows] for name, column in hits.extras.items()})
+
+
+def _judged(
+    model: Model, merged: MergedEvents, rows: np.ndarray, owner: np.ndarray, tracks: Tracks, usage: Usage
+) -> dict[str, Any]:
+    """Match all events at once. A hit's id is its place in `rows`."""
+    merged = turned(merged, Placement(model.placement.beam_axis)) if model.layers.cylindrical else merged
+    present, hits = np.unique(owner[owner > 0]), merged.hits
+    overlaid = Hits(hits.x[rows], hits.y[rows], hits.z[rows], hits.layer_id[rows], volume_id=hits.volume_id[rows])
+    particles = Particles(present, {name: column[present - 1] for name, column in merged.truth.items()})
+    result = match(tracks, Event(overlaid, Labels(overlaid.hit_id, owner), particles))
+    summary, wanted = Tally().add(result).summary(), usage.wanted[present - 1]
+    figures = {
+        "efficiency": float(result.particles.found[wanted].mean()) if wanted.any() else 0.0,
+        "tracks": int(wanted.sum()),
+    }
+    figures |= {name: summary[name] or 0.0 for name in ("fakes", "duplicates")}
+    return figures | {
+        kind: {name: each["width"] for name, each in summary[kind].items()} for kind in ("resolutions", "pulls")
+    }
+
+
+def _check(finder: HoughFinder, merged: MergedEvents, held: np.ndarray, usage: Usage, size: int) -> dict[str, Any]:
+    model, events, found, seconds, before = finder.model, _overlay(merged, held, size), [], [], 0
+    rows = np.concatenate(events)
+    owner = np.where(np.isin(merged.track[rows], held), merged.track[rows] + 1, 0)
+    centred = model.symmetric and not model.layers.origin.any()
+    for own in events:
+        hits = _as_hits(merged, own, owner[before : before + len(own)] == 0, centred, model.placement.axes)
+        hits, began = hits.changed(hit_id=before + np.arange(len(own)), event_id=0), thread_time()
+        try:
+            found.append(finder(hits).tracks)
+        except InputError as error:
+            return {"hits": size, "efficiency": 0.0, "fakes": 0.0, "duplicates": 0.0, "refused": str(error)}
+        seconds, before = [*seconds, thread_time() - began], before + len(own)
+    figures = _judged(model, merged, rows, owner, Tracks.concatenate(found), usage)
+    return {"hits": len(rows) // len(events), "seconds": float(np.median(seconds[1:] or seconds))} | figures
+
+
+def _wrong(figures: dict[str, Any]) -> float:
+    return figures["fakes"] + figures["duplicates"]
+
+
+def _likeliest_cause(model: Model, figures: dict[str, Any], usage: Usage) -> str:
+    shares = {
+        reason: (mask & usage.wanted).sum() / max(usage.wanted.sum(), 1) for reason, mask in usage.reasons.items()
+    }
+    reason = max(shares, key=shares.__getitem__)
+    if shares[reason] > (1 - figures["efficiency"]) / 3 > (1 - LEAST_EFFICIENCY) / 6:
+        return f"{shares[reason]:.0%} of the tracks {reason}. hitsieve needs tracks from a beam line, or along a beam"
+    if (
+        any("sectors have under" in text for text in model.provenance["warnings"])
+        or model.provenance["tracks"] < 20_000
+    ):
+        return f"{model.provenance['tracks']:,} tracks are too few for this detector: simulate more; 250,000 suit a collider's"
+    if "refused" in figures or (_wrong(figures) > MOST_WRONG and not model.provenance["guessed_hits"]):
+        return f"events of {figures['hits']:,} hits are too dense for these layers to tell tracks from chance: check --hits"
+    return "the hits are not points on smooth tracks, as a drift chamber's wires are not, or the truth does not belong to them"
+
+
+def _in_words(made: dict[str, Any]) -> list[str]:
+    check, total = made["check"], made["sample_tracks"]
+    lines = [f"not used: {count:,} of {total:,} tracks {reason}" for reason, count in made["unused"].items()]
+    if "refused" in check:
+        return [*lines, f"check: events of {check['hits']:,} hits are refused: {check['refused']}"]
+    lines.append(
+        f"check: {check['efficiency']:.1%} of {check['tracks']:,} held-back tracks found, with {check['fakes']:.1%} fakes and "
+        f"{check['duplicates']:.1%} duplicates, in events of {check['hits']:,} hits that take {1000 * check['seconds']:.3g} ms"
+    )
+    pulls = {name: f", pull {width:.2f}" for name, width in check["pulls"].items()}
+    return lines + [
+        f"  {name}: resolution {width:.3g}{pulls.get(name, '')}" for name, width in check["resolutions"].items()
+    ]
+
+
+def train_checked(events: Iterable[Event], options: TrainOptions, force: bool = False) -> Model:
+    """Return a model whose provenance has `check` and `unused`. Refuse a bad one, unless forced."""
+    merged = merge_events(events, options)
+    held = _held_back(merged.track_count)
+    model, usage = train(merged, options, held)
+    finder, hits, figures = HoughFinder(replace(model)), model.provenance["hits"], None
+    for share in _SIZES if model.provenance["guessed_hits"] else [1]:
+        larger = _check(finder, merged, held, usage, max(round(share * hits), 1 if share == 1 else _LEAST_SIGNAL))
+        if figures and (
+            larger["efficiency"] < figures["efficiency"] - 2 * _COPES or _wrong(larger) > _wrong(figures) + _COPES
+        ):
+            break
+        figures = larger
+    assert figures is not None
+    unused = {reason: int(mask.sum()) for reason, mask in usage.reasons.items() if mask.any()}
+    model.provenance.update(check=figures, unused=unused, sample_tracks=merged.track_count, held_back=len(held))
+    model.provenance["summary"] = _in_words(model.provenance)
+    if not force and (figures["efficiency"] < LEAST_EFFICIENCY or _wrong(figures) > MOST_WRONG):
+        raise InputError(
+            f"the model fails its own check, and is not kept: in events of {figures['hits']:,} hits it finds "
+            f"{figures['efficiency']:.0%} of the sample's tracks, with {_wrong(figures):.0%} fakes and duplicates. "
+            f"The likeliest cause: {_likeliest_cause(model, figures, usage)}. --force (force=True) keeps it all the same"
+        )
+    return model
