@@ -12,6 +12,7 @@ import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from io import BufferedRandom
 from itertools import islice
 from pathlib import Path
@@ -63,9 +64,9 @@ class Journal:
             yield record
 
     def _write(self, head: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
-        record = b"".join([json.dumps(head).encode(), b"\n", *(array.ravel().data for array in arrays)])
-        self._file.write(_FRAME.pack(len(record), crc32(record)))
-        self._file.write(record)
+        pieces = [memoryview(json.dumps(head).encode() + b"\n"), *(array.ravel().data for array in arrays)]
+        checksum = reduce(lambda checksum, piece: crc32(piece, checksum), pieces, 0)
+        self._file.writelines([_FRAME.pack(sum(piece.nbytes for piece in pieces), checksum), *pieces])
         self._file.flush()
 
     def _append(self, outcome: Outcome) -> None:
