@@ -126,8 +126,20 @@ def _subtract(
 
 
 @kernel(allocates=True)
-def add_lost_areas(lines: Lines, gaps: Pieces, count: int, edges: Floats, lost: Floats) -> None:
-    """Add the gaps' areas to bins of the coordinate at the near gate."""
+def add_lost_areas(lines: Lines, strips: Strips, patches: Ids, offsets: Ids, edges: Floats, lost: Floats) -> None:
+    """Add the areas of each wedge's gaps to its bins of the coordinate at the near gate."""
+    gaps = make_pieces(lines, 64)
+    for wedge in range(len(lost)):
+        own = patches[offsets[wedge] : offsets[wedge + 1]]
+        count = find_gaps(lines, strips, own, gaps)
+        while count > len(gaps.corners):
+            gaps = make_pieces(lines, count)
+            count = find_gaps(lines, strips, own, gaps)
+        _add_areas(lines, gaps, count, edges, lost[wedge])
+
+
+@kernel(allocates=True)
+def _add_areas(lines: Lines, gaps: Pieces, count: int, edges: Floats, lost: Floats) -> None:
     spare, piece = np.empty_like(gaps.polygons[0]), np.empty_like(gaps.polygons[0])
     for gap in range(count):
         for index in range(len(lost)):

@@ -1,12 +1,13 @@
 """An event's hits as cylinders about the z axis. The radii come from the hits."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hitsieve.compiled.jit import kernel
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data import Hits
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.lines import MAX_LAYERS
@@ -44,9 +45,6 @@ class Barrel(NamedTuple):
     def on_layer(self, layer: int) -> slice:
         return slice(self.offsets[layer], self.offsets[layer + 1])
 
-    def layer_of(self, rows: Ids) -> Ids:
-        return np.searchsorted(self.offsets, rows, "right") - 1
-
     def about(self, beam: tuple[float, float] | None) -> "Barrel":
         """Return the same rows as seen from another beam, if one is given."""
         if beam is None or beam == self.beam:
@@ -58,6 +56,14 @@ class Barrel(NamedTuple):
             )
         x, y = self.x - (beam[0] - self.beam[0]), self.y - (beam[1] - self.beam[1])
         return self._replace(x=x, y=y, r=np.hypot(x, y), phi=np.arctan2(y, x), beam=beam)
+
+
+@jitted
+def layer_of(barrel: Barrel, row: int) -> int:
+    layer = 0
+    while barrel.offsets[layer + 1] <= row:
+        layer += 1
+    return layer
 
 
 def barrel_of(hits: Hits) -> Barrel:
@@ -78,7 +84,7 @@ def barrel_of(hits: Hits) -> Barrel:
 
 def _own(column: np.ndarray) -> np.ndarray:
     """A read-only column, as from Parquet, would have a kernel compiled again in the middle of an event."""
-    return np.require(column, requirements="W")
+    return column if column.flags.writeable else column.copy()
 
 
 @kernel
@@ -130,13 +136,16 @@ def _cylinders(hits: Hits, r: Floats) -> tuple[Small, Floats, Floats]:
         return name, np.zeros(0), np.zeros(0)
     if _number_pairs(_own(hits.volume_id), _own(hits.layer_id), np.full(_SLOTS, -1), name) < 0:
         raise InputError(f"event {hits.event_id} has over {_SLOTS // 2} layer ids: give each cylinder one id")
-    members = np.split(np.argsort(name, kind="stable"), np.bincount(name).cumsum()[:-1])
-    middle = np.array([np.partition(r[rows], len(rows) // 2)[len(rows) // 2] for rows in members])
+    counts, by_name = np.bincount(name), np.argsort(name, kind="stable")
+    ends, own_r = counts.cumsum(), r[by_name]
+    inner, outer = np.minimum.reduceat(own_r, ends - counts), np.maximum.reduceat(own_r, ends - counts)
+    middle = np.array([_median(own_r[start:end]) for start, end in pairwise([0, *ends.tolist()])])
     order = np.argsort(middle, kind="stable")
-    cylinder = (np.diff(middle[order], prepend=-np.inf) > THICKNESS).cumsum() - 1
-    real = ~_strays(np.bincount(cylinder, [len(members[one]) for one in order]))[cylinder]
-    order, starts = order[real], np.diff(cylinder[real], prepend=-1) > 0
-    inner, outer = np.array([_extent(hits, r, members[one], middle[one]) for one in order]).T
+    cylinder = _after_gaps(middle[order], THICKNESS).cumsum() - 1
+    real = ~_strays(np.bincount(cylinder, counts[order]))[cylinder]
+    order, starts = order[real], _after_gaps(cylinder[real], 0)
+    if len(thick := order[np.maximum(outer - middle, middle - inner)[order] > THICKNESS]):
+        raise _not_a_cylinder(hits, r, np.flatnonzero(name == thick[0]), middle[thick[0]])
     least, greatest = middle[order[[0, -1]]]
     if len(order) > 2 and (least < _INNERMOST or not _OUTERMOST[0] <= greatest <= _OUTERMOST[1]):
         raise InputError(
@@ -145,9 +154,9 @@ def _cylinders(hits: Hits, r: Floats) -> tuple[Small, Floats, Floats]:
         )
     if starts.sum() > MAX_LAYERS:
         raise InputError(f"event {hits.event_id} has {starts.sum()} cylinders: keep the hits of {MAX_LAYERS} at most")
-    first, layer = np.flatnonzero(starts), np.full(len(members), starts.sum(), np.int16)
+    first, layer = np.flatnonzero(starts), np.full(len(counts), starts.sum(), np.int16)
     layer[order] = starts.cumsum() - 1
-    inner, outer = np.minimum.reduceat(inner, first), np.maximum.reduceat(outer, first)
+    inner, outer = np.minimum.reduceat(inner[order], first), np.maximum.reduceat(outer[order], first)
     return layer[name], (inner + outer) / 2, (outer - inner) / 2
 
 
@@ -157,15 +166,21 @@ def _strays(counts: np.ndarray) -> np.ndarray:
     return counts <= max((share * falling[n - 1] for n, share in _STRAY_SHARES.items() if n <= len(counts)), default=0)
 
 
-def _extent(hits: Hits, r: Floats, rows: Ids, middle: float) -> tuple[float, float]:
-    """Return the least and greatest radius of one layer's hits, whose median is `middle`."""
-    own = r[rows]
-    worst = rows[np.argmax(abs(own - middle))]
-    if abs(r[worst] - middle) > THICKNESS:
-        volume = f" of volume {hits.volume_id[worst]}" if hits.volume_id.any() else ""
-        raise InputError(
-            f"the hits are not on cylinders: in event {hits.event_id}, hit {hits.hit_id[worst]} of layer "
-            f"{hits.layer_id[worst]}{volume} is at r = {r[worst]:.6g} mm, and that layer's median at {middle:.6g}. "
-            f"Keep only barrel layers, within {THICKNESS} mm of their radius, or use `find`, which takes any detector"
-        )
-    return own.min(), own.max()
+def _median(values: Floats) -> float:
+    """Return the upper median, and leave the values in another order."""
+    values.partition(len(values) // 2)
+    return values[len(values) // 2]
+
+
+def _after_gaps(rising: np.ndarray, gap: float) -> np.ndarray:
+    return np.concatenate([[True], rising[1:] - rising[:-1] > gap])
+
+
+def _not_a_cylinder(hits: Hits, r: Floats, rows: Ids, middle: float) -> InputError:
+    worst = rows[np.argmax(abs(r[rows] - middle))]
+    volume = f" of volume {hits.volume_id[worst]}" if hits.volume_id.any() else ""
+    return InputError(
+        f"the hits are not on cylinders: in event {hits.event_id}, hit {hits.hit_id[worst]} of layer "
+        f"{hits.layer_id[worst]}{volume} is at r = {r[worst]:.6g} mm, and that layer's median at {middle:.6g}. "
+        f"Keep only barrel layers, within {THICKNESS} mm of their radius, or use `find`, which takes any detector"
+    )

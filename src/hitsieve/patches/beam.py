@@ -7,10 +7,12 @@ by up to a sixth of the threshold's.
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.barrel import Barrel
 from hitsieve.patches.event import Wedged
@@ -32,6 +34,19 @@ _HITS_A_WEDGE = 300  # as at pile-up 200; a sparser event gets wider wedges, whi
 _ROUNDS = 3  # of fits, as the errors and the term d0 / r hold only near the beam
 
 
+Point = tuple[float, float]
+Sums = tuple[float, float, float, float, float]  # the normal equations: xx, xy, yy, x pull and y pull
+_NO_SUMS = (0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+class _Tracks(NamedTuple):
+    """How each track's d0 changes with the beam's x and y, and its d0, all in units of its error."""
+
+    by_x: Floats
+    by_y: Floats
+    pull: Floats
+
+
 class _Estimate(NamedTuple):
     beam: tuple[float, float]
     moved: bool  # significantly, from the barrel's beam
@@ -48,14 +63,23 @@ def locate_beam(barrel: Barrel, settings: Settings, threads: int = 1) -> tuple[f
     """Search for tracks from anywhere near the axis. Return their beam, or None if nothing shows that it is off."""
     if len(barrel.radii) < FEWEST_LAYERS:
         return None
-    if abs(settings.field or 0) < WEAKEST_FIELD:
-        settings = replace(settings, field=PAPER_FIELD)  # any will do to fit straight tracks
-    settings = replace(settings, min_pt=max(settings.min_pt, Settings.min_pt), margin=0, every_layer=True)
     wedges = min(len(barrel.z) // _HITS_A_WEDGE + 1, max(settings.wedges, Settings.wedges))
-    wedged = Wedged.of(barrel, replace(settings, wedges=wedges))
-    chains = search(wedged, wedged.cover(Settings.size), replace(settings, beam_width=_LOOSE_WIDTH), threads)[0]
+    settings, loose = _for_locating(settings, wedges)
+    wedged = Wedged.of(barrel, settings)
+    chains = search(wedged, wedged.cover(Settings.size), loose, threads)[0]
     estimate = _estimate(barrel, chains, settings)
     return refined_beam(barrel.about(estimate.beam), chains, settings) if estimate.moved else None
+
+
+@lru_cache(256)
+def _for_locating(settings: Settings, wedges: int) -> tuple[Settings, Settings]:
+    """Return the settings of the wedges and fits, and those of the search."""
+    if abs(settings.field or 0) < WEAKEST_FIELD:
+        settings = replace(settings, field=PAPER_FIELD)  # any will do to fit straight tracks
+    settings = replace(
+        settings, min_pt=max(settings.min_pt, Settings.min_pt), margin=0, every_layer=True, wedges=wedges
+    )
+    return settings, replace(settings, beam_width=_LOOSE_WIDTH)
 
 
 def refined_beam(barrel: Barrel, chains: Ids, settings: Settings) -> tuple[float, float]:
@@ -65,37 +89,81 @@ def refined_beam(barrel: Barrel, chains: Ids, settings: Settings) -> tuple[float
 
 
 def _estimate(barrel: Barrel, chains: Ids, settings: Settings) -> _Estimate:
-    design, pulls = _tracks(barrel, distinct(chains), settings)
-    one, other = np.triu_indices(min(len(pulls), _PAIRED))
-    pairs = np.column_stack([one, other])
-    shifts = np.vstack([[0, 0], _least_squares(design[pairs], pulls[pairs])])
-    shifts = shifts[np.hypot(*(shifts + barrel.beam).T) <= max(barrel.radii[0] / 3, math.hypot(*barrel.beam))]
-
-    def squares(shift: Floats) -> Floats:
-        return np.minimum((pulls - shift @ design.T) ** 2, _OUTLIER)
-
-    agree = squares(shifts[np.argmin(squares(shifts).sum(axis=1))]) < _OUTLIER
-    shift, before = _least_squares(design[agree], pulls[agree]), squares(shifts[0])
-    alone = len(barrel.z) < _SPARSE and agree.any() and (before == _OUTLIER).all()
-    weight = np.linalg.eigvalsh(design[agree].T @ design[agree])[0] if agree.sum() > 2 else 0
-    x, y = (shift + barrel.beam).tolist()
-    return _Estimate(
-        (x, y), bool(alone or (before - squares(shift)).sum() > _SIGNIFICANT), weight**-0.5 if weight > 0 else math.inf
-    )
+    if not len(chains):
+        return _Estimate(barrel.beam, False, math.inf)
+    tracks = _tracks(barrel, distinct(chains), settings)
+    reach = max(barrel.radii[0] / 3, math.hypot(*barrel.beam))
+    x, y, moved, weight = _most_agreed(tracks, barrel.beam, reach, len(barrel.z) < _SPARSE)
+    return _Estimate((x, y), moved, weight**-0.5 if weight > 0 else math.inf)
 
 
-def _tracks(barrel: Barrel, chains: Ids, settings: Settings) -> tuple[Floats, Floats]:
-    """Return, for the real tracks, best measured first: d0 by the beam's x and y, and d0, all in units of its error."""
+def _tracks(barrel: Barrel, chains: Ids, settings: Settings) -> _Tracks:
+    """Return the real tracks, best measured first."""
     fits = fit_impacts(barrel, chains, settings)
     real = log_chance(barrel, chains, fits.chi2, settings) + fits.log_volume < math.log(_CHANCE)
     rows = np.flatnonzero(real & (fits.chi2 < chi2_limit(chains.shape[1], SURE_DEVIATIONS)))
-    rows = rows[np.argsort(fits.chi2[rows], kind="stable")]
-    for layer in (0, -1):  # a track counts once, however many of its copies hold a stranger
-        rows = rows[np.sort(np.unique(chains[rows, layer], return_index=True)[1])]
-    rows = rows[np.argsort(fits.d0_err[rows], kind="stable")]
+    rows = rows[fits.chi2[rows].argsort(kind="stable")]
+    rows = rows[: _drop_copies(chains, rows, np.zeros(len(barrel.z), bool))]
+    rows = rows[fits.d0_err[rows].argsort(kind="stable")]
     phi, error = fits.phi[rows], fits.d0_err[rows]
-    return np.column_stack([-np.sin(phi), np.cos(phi)]) / error[:, None], fits.d0[rows] / error
+    return _Tracks(-np.sin(phi) / error, np.cos(phi) / error, fits.d0[rows] / error)
 
 
-def _least_squares(design: Floats, pulls: Floats) -> np.ndarray:
-    return np.linalg.solve(design.mT @ design + np.eye(2) / _PRIOR**2, design.mT @ pulls[..., None])[..., 0]
+@kernel
+def _drop_copies(chains: Ids, rows: Ids, seen: np.ndarray) -> int:
+    """A track counts once, however many of its copies hold a stranger. Move those rows to the front, and count them."""
+    count = len(rows)
+    for layer in (0, chains.shape[1] - 1):
+        candidates, count = count, 0
+        for row in rows[:candidates]:
+            if not seen[chains[row, layer]]:
+                seen[chains[row, layer]], rows[count], count = True, row, count + 1
+    return count
+
+
+@kernel
+def _most_agreed(tracks: _Tracks, beam: Point, reach: float, sparse: bool) -> tuple[float, float, bool, float]:
+    """Return the beam's x and y, whether it has moved, and the weight of that in the worst direction."""
+    count, here = len(tracks.pull), (0.0, 0.0)
+    best, least = here, _chi2(tracks, here)
+    for one in range(min(count, _PAIRED)):
+        for other in range(one, min(count, _PAIRED)):
+            shift = _solved(_added(_added(_NO_SUMS, tracks, one), tracks, other))
+            if np.hypot(beam[0] + shift[0], beam[1] + shift[1]) <= reach and _chi2(tracks, shift) < least:
+                best, least = shift, _chi2(tracks, shift)
+    sums, agreeing, supporting = _NO_SUMS, 0, 0
+    for track in range(count):
+        supporting += _square(tracks, track, here) < _OUTLIER
+        if _square(tracks, track, best) < _OUTLIER:
+            sums, agreeing = _added(sums, tracks, track), agreeing + 1
+    shift, (xx, xy, yy, _, _) = _solved(sums), sums
+    moved = (sparse and agreeing > 0 and supporting == 0) or _chi2(tracks, here) - _chi2(tracks, shift) > _SIGNIFICANT
+    weight = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy) if agreeing > 2 else 0.0
+    return beam[0] + shift[0], beam[1] + shift[1], moved, weight
+
+
+@jitted
+def _square(tracks: _Tracks, track: int, shift: Point) -> float:
+    return min((tracks.pull[track] - shift[0] * tracks.by_x[track] - shift[1] * tracks.by_y[track]) ** 2, _OUTLIER)
+
+
+@jitted(inline=False)
+def _chi2(tracks: _Tracks, shift: Point) -> float:
+    total = 0.0
+    for track in range(len(tracks.pull)):
+        total += _square(tracks, track, shift)
+    return total
+
+
+@jitted
+def _added(sums: Sums, tracks: _Tracks, track: int) -> Sums:
+    x, y, pull = tracks.by_x[track], tracks.by_y[track], tracks.pull[track]
+    return sums[0] + x * x, sums[1] + x * y, sums[2] + y * y, sums[3] + x * pull, sums[4] + y * pull
+
+
+@jitted
+def _solved(sums: Sums) -> Point:
+    xx, xy, yy, x_pull, y_pull = sums
+    xx, yy = xx + _PRIOR**-2, yy + _PRIOR**-2
+    determinant = xx * yy - xy**2
+    return (yy * x_pull - xy * y_pull) / determinant, (xx * y_pull - xy * x_pull) / determinant

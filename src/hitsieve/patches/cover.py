@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hitsieve.data.columns import Floats, Ids, floats, ids
-from hitsieve.patches.acceptance import accepted_polygon, add_lost_areas, find_gaps, make_pieces
+from hitsieve.patches.acceptance import accepted_polygon, add_lost_areas
 from hitsieve.patches.exact import cover_exactly
 from hitsieve.patches.fewest import shrink_cover
 from hitsieve.patches.lines import Field, Lines
@@ -78,11 +77,7 @@ class Cover:
         lines = self.field.seen_by(self.positions)
         near, far = lines.near, lines.far
         edges, lost = np.linspace(near.low, near.high, bins + 1), np.zeros((len(self.counts), bins))
-        gaps = make_pieces(lines, 64)
-        for wedge, (begin, end) in enumerate(pairwise(self.offsets)):
-            while (count := find_gaps(lines, self.strips, self.superpoints[begin:end], gaps)) > len(gaps.corners):
-                gaps = make_pieces(lines, count)
-            add_lost_areas(lines, gaps, count, edges, lost[wedge])
+        add_lost_areas(lines, self.strips, self.superpoints, self.offsets, edges, lost)
         return lost / (np.diff(edges) * (far.high - far.low) / (far.position - near.position))
 
     def acceptance(self) -> float:

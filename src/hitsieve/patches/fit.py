@@ -4,7 +4,7 @@ The two views are fitted apart. The circle through the beam and the first and la
 and one Gauss-Newton step from it is enough.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.barrel import Barrel
-from hitsieve.patches.helix import covariances, path, turn
+from hitsieve.patches.barrel import Barrel, layer_of
+from hitsieve.patches.helix import Errors, fill_covariances, path, turn
 from hitsieve.patches.settings import Settings
 
-_ELEMENTS_AT_ONCE = 500_000  # of covariance matrices
+jitted(implements=wrapped)(wrapped)
 
 
 class Fits(NamedTuple):
@@ -47,116 +47,125 @@ class Impacts(NamedTuple):
     log_volume: Floats
 
 
-class _Linear(NamedTuple):
-    """By chain, the helix through its end hits. Each hit's phi is `astray` from it, and moves by `lever` times bend."""
+class _Room(NamedTuple):
+    """One chain's hits. Each one's phi is `astray` from the first helix, and moves by `lever` times the bend."""
 
-    r: Floats
-    bend: Floats
-    phi: Floats
+    layer: Ids
     lever: Floats
     astray: Floats
+    arc: Floats
+    one: Floats
+    arm: Floats
+    values: Floats
     phi_covariance: Floats
     z_covariance: Floats
+    root: Floats
 
 
 class _View(NamedTuple):
-    offset: Floats
-    gradient: Floats
-    offset_err: Floats
-    gradient_err: Floats
-    chi2: Floats
-    log_volume: Floats
-    residual: Floats  # by hit, and whitened
+    offset: float
+    gradient: float
+    offset_err: float
+    gradient_err: float
+    chi2: float
+    log_volume: float
 
 
-def end_to_end(barrel: Barrel, chains: Ids) -> tuple[Floats, Floats]:
-    """Return the bend and the slope of the helix from the beam line through each chain's first and last hits."""
-    first, last = chains[:, 0], chains[:, -1]
+def fit_chains(barrel: Barrel, chains: Ids, settings: Settings) -> Fits:
+    return Fits(*_fitted(_fit, len(Fits._fields), barrel, chains, settings))
+
+
+def fit_impacts(barrel: Barrel, chains: Ids, settings: Settings) -> Impacts:
+    """Fit the chains with no constraint to the beam."""
+    return Impacts(*_fitted(_fit_impacts, len(Impacts._fields), barrel, chains, settings))
+
+
+def _fitted(fit: Callable[..., None], columns: int, barrel: Barrel, chains: Ids, settings: Settings) -> Floats:
+    (count, hits), errors = chains.shape, Errors.of(settings)
+    room = _Room(np.empty(hits, np.int64), *np.empty((6, hits)), *np.empty((3, hits, hits)))
+    fit(barrel, chains, errors, settings.bend_per_q_over_pt, room, results := np.empty((count, columns)))
+    return results.T
+
+
+@jitted(inline=False)
+def end_to_end(barrel: Barrel, chain: Ids) -> tuple[float, float]:
+    """Return the bend and the slope of the helix from the beam line through a chain's first and last hits."""
+    first, last = chain[0], chain[len(chain) - 1]
     chord = np.hypot(barrel.x[last] - barrel.x[first], barrel.y[last] - barrel.y[first])
     bend = np.sin(barrel.phi[last] - barrel.phi[first]) / chord
     return bend, (barrel.z[last] - barrel.z[first]) / path(bend, chord)
 
 
-def fit_chains(barrel: Barrel, chains: Ids, settings: Settings) -> Fits:
-    return Fits(*_in_parts(_fit, barrel, chains, settings))
+@kernel
+def _fit(barrel: Barrel, chains: Ids, errors: Errors, per_q_over_pt: float, room: _Room, results: Floats) -> None:
+    """Write a row of `Fits` for each chain."""
+    for index, chain in enumerate(chains):
+        bend, phi = _about_first_helix(barrel, chain, errors, per_q_over_pt, room)
+        across = _line(room.lever, room.astray, room.phi_covariance, room)
+        along = _along(barrel, chain, bend + across.gradient, room)
+        values = wrapped(phi + across.offset), (bend + across.gradient) / per_q_over_pt, along.offset, along.gradient
+        widths = across.offset_err, across.gradient_err / abs(per_q_over_pt), along.offset_err, along.gradient_err
+        quality = across.chi2 + along.chi2, across.log_volume + along.log_volume
+        for column, value in enumerate(values + widths + quality):
+            results[index, column] = value
 
 
-def fit_impacts(barrel: Barrel, chains: Ids, settings: Settings) -> Impacts:
-    """Fit the chains with no constraint to the beam."""
-    return Impacts(*_in_parts(_fit_impact, barrel, chains, settings))
+@kernel
+def _fit_impacts(
+    barrel: Barrel, chains: Ids, errors: Errors, per_q_over_pt: float, room: _Room, results: Floats
+) -> None:
+    """Write a row of `Impacts` for each chain. Passing d0 to the left of the beam adds d0 / r to each hit's phi."""
+    for index, chain in enumerate(chains):
+        bend, phi = _about_first_helix(barrel, chain, errors, per_q_over_pt, room)
+        along = _along(barrel, chain, bend, room)
+        for hit, row in enumerate(chain):
+            room.values[hit] = 1 / barrel.r[row]
+        across = _line(room.lever, room.astray, room.phi_covariance, room)
+        per_d0 = _line(room.lever, room.values, room.phi_covariance, room)
+        d0 = _dot(room.astray, room.values) / per_d0.chi2
+        impact = phi + across.offset - d0 * per_d0.offset, d0, 1 / np.sqrt(per_d0.chi2)
+        quality = across.chi2 - d0**2 * per_d0.chi2 + along.chi2, across.log_volume + along.log_volume
+        for column, value in enumerate(impact + quality):
+            results[index, column] = value
 
 
-def _in_parts(fit: Callable[..., tuple], barrel: Barrel, chains: Ids, settings: Settings) -> Iterator[Floats]:
-    parts = np.array_split(chains, len(chains) * len(barrel.radii) ** 2 // _ELEMENTS_AT_ONCE + 1)
-    return map(np.concatenate, zip(*(fit(barrel, part, settings) for part in parts), strict=True))
-
-
-def _about_first_helix(barrel: Barrel, chains: Ids, settings: Settings) -> _Linear:
-    """A layer that a chain lacks still scatters it."""
-    r, (bend, slope), layer = barrel.r[chains], end_to_end(barrel, chains), barrel.layer_of(chains)
-    own = np.arange(len(chains))[:, None, None], layer[:, :, None], layer[:, None]
-    of_phi, of_z = covariances(barrel.radii, bend / settings.bend_per_q_over_pt, slope, settings)
-    turned = turn(bend[:, None], r)
-    at_beam = barrel.phi[chains] - turned
-    return _Linear(
-        r, bend, at_beam[:, 0], r / np.cos(turned), wrapped(at_beam - at_beam[:, :1]), of_phi[own], of_z[own]
+@jitted(inline=False)
+def _about_first_helix(
+    barrel: Barrel, chain: Ids, errors: Errors, per_q_over_pt: float, room: _Room
+) -> tuple[float, float]:
+    """Return the bend and phi of the helix through the end hits. A layer that a chain lacks still scatters it."""
+    bend, slope = end_to_end(barrel, chain)
+    phi = barrel.phi[chain[0]] - turn(bend, barrel.r[chain[0]])
+    for hit, row in enumerate(chain):
+        turned = turn(bend, barrel.r[row])
+        room.layer[hit], room.lever[hit] = layer_of(barrel, row), barrel.r[row] / np.cos(turned)
+        room.astray[hit] = wrapped(barrel.phi[row] - turned - phi)
+    fill_covariances(
+        barrel.radii, room.layer, bend / per_q_over_pt, slope, errors, room.phi_covariance, room.z_covariance
     )
+    return bend, phi
 
 
-def _fit_impact(barrel: Barrel, chains: Ids, settings: Settings) -> Impacts:
-    """Passing d0 to the left of the beam adds d0 / r to each hit's phi."""
-    r, bend, phi, lever, astray, phi_covariance, z_covariance = _about_first_helix(barrel, chains, settings)
-    across, per_d0 = _line(lever, astray, phi_covariance), _line(lever, 1 / r, phi_covariance)
-    along = _line(path(bend[:, None], r), barrel.z[chains], z_covariance)
-    d0 = np.vecdot(across.residual, per_d0.residual) / per_d0.chi2
-    return Impacts(
-        phi=phi + across.offset - d0 * per_d0.offset,
-        d0=d0,
-        d0_err=per_d0.chi2**-0.5,
-        chi2=across.chi2 - d0**2 * per_d0.chi2 + along.chi2,
-        log_volume=across.log_volume + along.log_volume,
-    )
+@jitted(inline=False)
+def _along(barrel: Barrel, chain: Ids, bend: float, room: _Room) -> _View:
+    for hit, row in enumerate(chain):
+        room.arc[hit], room.values[hit] = path(bend, barrel.r[row]), barrel.z[row]
+    return _line(room.arc, room.values, room.z_covariance, room)
 
 
-def _fit(barrel: Barrel, chains: Ids, settings: Settings) -> Fits:
-    r, bend, phi, lever, astray, phi_covariance, z_covariance = _about_first_helix(barrel, chains, settings)
-    across, per_q_over_pt = _line(lever, astray, phi_covariance), settings.bend_per_q_over_pt
-    bend = bend + across.gradient
-    along = _line(path(bend[:, None], r), barrel.z[chains], z_covariance)
-    return Fits(
-        phi=wrapped(phi + across.offset),
-        q_over_pt=bend / per_q_over_pt,
-        z0=along.offset,
-        slope=along.gradient,
-        phi_err=across.offset_err,
-        q_over_pt_err=across.gradient_err / abs(per_q_over_pt),
-        z0_err=along.offset_err,
-        slope_err=along.gradient_err,
-        chi2=across.chi2 + along.chi2,
-        log_volume=across.log_volume + along.log_volume,
-    )
-
-
-@kernel(allocates=True)
-def _line(lever: Floats, measured: Floats, covariance: Floats) -> _View:
-    """Fit measured = offset + gradient * lever for each row."""
-    (count, hits), root = lever.shape, np.empty(covariance.shape[1:])
-    columns, residual, one, arm = np.zeros((6, count)), np.empty((count, hits)), np.empty(hits), np.empty(hits)
-    view = _View(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], residual)
-    for row in range(count):
-        values, log_root = residual[row], 0.0
-        for hit in range(hits):
-            one[hit], arm[hit], values[hit] = 1, lever[row, hit], measured[row, hit]
-            log_root += np.log(_whiten(covariance[row], hit, root, (one, arm, values)))
-        weight = _dot(one, one)
-        centre, mean = _remove(one, arm), _remove(one, values)
-        moment, gradient = _dot(arm, arm), _remove(arm, values)
-        view.offset[row], view.offset_err[row] = mean - gradient * centre, np.sqrt(1 / weight + centre**2 / moment)
-        view.gradient[row], view.gradient_err[row], view.chi2[row] = gradient, 1 / np.sqrt(moment), _dot(values, values)
-        view.log_volume[row] = log_root + np.log(
-            np.sqrt(weight * moment) / (lever[row, lever.shape[1] - 1] - lever[row, 0])
-        )
-    return view
+@jitted(inline=False)
+def _line(lever: Floats, values: Floats, covariance: Floats, room: _Room) -> _View:
+    """Fit values = offset + gradient * lever, and leave the whitened residuals in their place."""
+    one, arm, log_root = room.one, room.arm, 0.0
+    for hit in range(len(lever)):
+        one[hit], arm[hit] = 1, lever[hit]
+        log_root += np.log(_whiten(covariance, hit, room.root, (one, arm, values)))
+    weight = _dot(one, one)
+    centre, mean = _remove(one, arm), _remove(one, values)
+    moment, gradient = _dot(arm, arm), _remove(arm, values)
+    errors = np.sqrt(1 / weight + centre**2 / moment), 1 / np.sqrt(moment)
+    log_volume = log_root + np.log(np.sqrt(weight * moment) / (lever[len(lever) - 1] - lever[0]))
+    return _View(mean - gradient * centre, gradient, errors[0], errors[1], _dot(values, values), log_volume)
 
 
 @jitted

@@ -4,38 +4,67 @@ Each layer kinks the track by 13.6 MeV * sqrt(path in radiation lengths) / p, in
 be the difference in radius, which holds for stiff tracks. Energy loss is left out.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from hitsieve.data.columns import Floats
+from hitsieve.compiled.jit import jitted, kernel
+from hitsieve.data.columns import Floats, Ids
 from hitsieve.patches.settings import Settings
 
 _SCATTERING = 0.0136  # GeV
 _TANGENT = 1 - 1e-9  # the sine at which a track only touches a layer
 
 
-def turn(bend: Floats | float, r: Floats) -> Floats:
-    """Return the azimuth at radius r, from that at the beam."""
-    return np.arcsin(np.clip(bend * r, -_TANGENT, _TANGENT))
+class Errors(NamedTuple):
+    """The `Settings` that set a hit's errors."""
+
+    resolution: float
+    material: float
+    beam_width: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Errors":
+        return cls(settings.resolution, settings.material, settings.beam_width)
 
 
-def path(bend: Floats | float, r: Floats) -> Floats:
+@jitted
+def turn(bend: float, r: Any) -> Any:
+    """Return the azimuth at radius r, or at each of several, from that at the beam."""
+    return np.arcsin(np.minimum(np.maximum(bend * r, -_TANGENT), _TANGENT))
+
+
+@jitted
+def path(bend: float, r: Any) -> Any:
     """Return the transverse length of the arc from the beam to radius r. z is linear in it."""
     return r / np.sinc(turn(bend, r) / np.pi)
 
 
-def covariances(radii: Floats, q_over_pt: Floats, slope: Floats, settings: Settings) -> tuple[Floats, Floats]:
-    """Return, by track, the covariances of its hits' phi and of their z. `slope` is dz/dr."""
-    lever = np.maximum(radii[:, None] - radii, 0)
-    shape, measured = lever @ lever.T, settings.resolution**2 * np.eye(len(radii))
-    stretch = np.hypot(1, slope)[:, None, None]
-    kink = (_SCATTERING * q_over_pt[:, None, None]) ** 2 * settings.material * stretch
-    across = kink * shape + measured + settings.beam_width**2
-    return across / np.outer(radii, radii), kink * stretch**2 * shape + measured
+@jitted(inline=False)
+def fill_covariances(
+    radii: Floats, layers: Ids, q_over_pt: float, slope: float, errors: Errors, of_phi: Floats, of_z: Floats
+) -> None:
+    """Write the covariances of the phi and of the z of a track's hits on these layers. `slope` is dz/dr."""
+    stretch = np.hypot(1.0, slope)
+    kink = (_SCATTERING * q_over_pt) ** 2 * errors.material * stretch
+    for row, one in enumerate(layers):
+        for column, other in enumerate(layers):
+            shape, measured = 0.0, errors.resolution**2 * (one == other)
+            for before in range(min(one, other)):
+                shape += (radii[one] - radii[before]) * (radii[other] - radii[before])
+            of_phi[row, column] = (kink * shape + measured + errors.beam_width**2) / (radii[one] * radii[other])
+            of_z[row, column] = kink * stretch**2 * shape + measured
+
+
+@kernel
+def _fill_covariances(radii: Floats, layers: Ids, q_over_pt: float, slope: float, errors: Errors, both: Floats) -> None:
+    fill_covariances(radii, layers, q_over_pt, slope, errors, both[0], both[1])
 
 
 def worst_widths(
     radii: Floats, steepest: float, settings: Settings, of_phi: Floats, of_z: Floats
 ) -> tuple[Floats, Floats]:
     """Return the standard deviations of sums of the hits' phi and of their z, a row of weights each, at threshold."""
-    phi, z = covariances(radii, np.array([1 / settings.min_pt]), np.array([steepest]), settings)
-    return np.sqrt((of_phi @ phi[0] * of_phi).sum(axis=1)), np.sqrt((of_z @ z[0] * of_z).sum(axis=1))
+    both = np.empty((2, len(radii), len(radii)))
+    _fill_covariances(radii, np.arange(len(radii)), 1 / settings.min_pt, float(steepest), Errors.of(settings), both)
+    return np.sqrt(np.vecdot(of_phi @ both[0], of_phi)), np.sqrt(np.vecdot(of_z @ both[1], of_z))

@@ -4,6 +4,7 @@ A line is written z = start + depth * rise, where depth runs from 0 on the first
 the paper's z_1 and `start + rise` its z_L, and areas in the (start, rise) plane are those of the paper's.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,17 +43,16 @@ class Field:
     far: Gate
 
     def seen_by(self, positions: Floats) -> Lines:
-        if not 2 <= len(positions) <= MAX_LAYERS or not (np.diff(positions) > 0).all():
+        if not 2 <= len(positions) <= MAX_LAYERS or not (positions[1:] > positions[:-1]).all():
             raise InputError(f"the layers lie at {positions}: give 2 to {MAX_LAYERS} positions, in rising order")
-        gates = np.array([self.near, self.far], float)
-        if not (np.isfinite(gates).all() and (gates[:, 1] < gates[:, 2]).all()):
+        near, far = (Gate(*map(float, gate)) for gate in (self.near, self.far))
+        if not (all(map(math.isfinite, near + far)) and near.low < near.high and far.low < far.high):
             raise InputError(f"{self} is empty or unbounded: each gate needs a finite low below its high")
-        if gates[0, 0] > positions[0] or gates[1, 0] < positions[-1]:
+        first, last = float(positions[0]), float(positions[-1])
+        if near.position > first or far.position < last:
             raise InputError(f"{self} ends between the layers at {positions}: put its gates at or outside them")
-        span = positions[-1] - positions[0]
-        gates[:, 0] = (gates[:, 0] - positions[0]) / span
-        near, far = (Gate(*gate) for gate in gates.tolist())
-        return Lines((positions - positions[0]) / span, near, far, ROUNDING * float(abs(gates[:, 1:]).max()))
+        near, far = (Gate((gate.position - first) / (last - first), gate.low, gate.high) for gate in (near, far))
+        return Lines((positions - first) / (last - first), near, far, ROUNDING * max(map(abs, near[1:] + far[1:])))
 
 
 @jitted

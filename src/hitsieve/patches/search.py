@@ -1,5 +1,6 @@
 """The search of a whole event: its cover, the route that every patch takes, and the chains that come out."""
 
+from functools import cache
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -65,8 +66,18 @@ def search(wedged: Wedged, cover: Cover, settings: Settings, threads: int = 1) -
 
 
 def route_of(radii: Floats, steepest: float, settings: Settings, may_lack: bool) -> Route:
-    """Merge the ways through the layers, and weigh each triplet's kinks by those of the track that scatters most."""
-    layers = range(len(radii))
+    """Weigh each triplet's kinks by those of the track that scatters most."""
+    route, on = _unweighted_route(len(radii), may_lack), np.eye(len(radii))
+    rises = ((on[route.outer] - on[route.inner]) / (radii[route.outer] - radii[route.inner])[:, None])[route.pair]
+    kinks = rises[route.target] - rises[route.source]
+    bend_width, slope_width = worst_widths(radii, steepest, settings, kinks, kinks)
+    return route._replace(per_bend=(1 / bend_width).astype(np.float32), per_slope=(1 / slope_width).astype(np.float32))
+
+
+@cache
+def _unweighted_route(count: int, may_lack: bool) -> Route:
+    """Merge the ways through so many layers."""
+    layers = range(count)
     ways = [
         [_Stage(outer, inner, outer > hits) for hits, (inner, outer) in enumerate(pairwise(crossed), 1)]
         for crossed in (layers, *(combinations(layers, len(layers) - 1) if may_lack else ()))
@@ -75,18 +86,14 @@ def route_of(radii: Floats, steepest: float, settings: Settings, may_lack: bool)
     steps = sorted({(target, source) for way in ways for source, target in pairwise(way)})
     pairs = sorted({stage[:2] for stage in stages})
     ends = {stages[way[-1]]: chi2_limit(len(way) + 1, LOOSEST_DEVIATIONS) for way in ways}
-    on = np.eye(len(radii))
-    rises = {stage: (on[stage.outer] - on[stage.inner]) / (radii[stage.outer] - radii[stage.inner]) for stage in stages}
-    kinks = np.array([rises[target] - rises[source] for target, source in steps])
-    bend_width, slope_width = worst_widths(radii, steepest, settings, kinks, kinks)
     return Route(
         inner=np.array([inner for _, inner in pairs]),
         outer=np.array([outer for outer, _ in pairs]),
         pair=np.array([pairs.index(stage[:2]) for stage in stages]),
         source=np.array([stages[source] for _, source in steps]),
         target=np.array([stages[target] for target, _ in steps]),
-        per_bend=(1 / bend_width).astype(np.float32),
-        per_slope=(1 / slope_width).astype(np.float32),
+        per_bend=np.ones(len(steps), np.float32),
+        per_slope=np.ones(len(steps), np.float32),
         ends=np.array(list(ends)),
         limits=np.array(list(ends.values()), np.float32),
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.barrel import Barrel
+from hitsieve.patches.barrel import Barrel, layer_of
 from hitsieve.patches.fit import Fits, end_to_end, fit_chains
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import lowest_reaching
@@ -43,15 +43,15 @@ def select_tracks(barrel: Barrel, whole: Ids, short: Ids, settings: Settings) ->
     if not len(short):
         return fits, hits
     more, their_hits = _select(barrel, short, used, settings)
-    their_hits = np.pad(their_hits, ((0, 0), (0, 1), (0, 0)), constant_values=-1)
-    return Fits(*map(np.append, fits, more)), np.concatenate([hits, their_hits])
+    their_hits = np.concatenate([their_hits, np.full((len(their_hits), 1, hits.shape[2]), -1)], axis=1)
+    return Fits(*np.concatenate([fits, more], axis=1)), np.concatenate([hits, their_hits])
 
 
 def _select(barrel: Barrel, chains: Ids, used: np.ndarray, settings: Settings) -> tuple[Fits, Ids]:
     """Return the tracks among chains of one length, best first, and mark their hits as used."""
     length = chains.shape[1]
-    chains = chains[abs(end_to_end(barrel, chains)[0]) < _SOFTEST_FITTED * settings.max_bend]
-    chains = _with_neighbours(barrel, distinct(chains))
+    _mark_stiff(barrel, chains, _SOFTEST_FITTED * settings.max_bend, stiff := np.empty(len(chains), bool))
+    chains = _with_neighbours(barrel, distinct(chains[stiff]))
     fits = fit_chains(barrel, chains, settings)
     chance, sure = (
         (CHANCE_PER_EVENT, chi2_limit(length, SURE_DEVIATIONS)) if length == len(barrel.radii) else (SHORT_CHANCE, 0)
@@ -69,6 +69,12 @@ def _select(barrel: Barrel, chains: Ids, used: np.ndarray, settings: Settings) -
     return fits.take(kept), hits[kept]
 
 
+@kernel
+def _mark_stiff(barrel: Barrel, chains: Ids, max_bend: float, stiff: np.ndarray) -> None:
+    for index, chain in enumerate(chains):
+        stiff[index] = abs(end_to_end(barrel, chain)[0]) < max_bend
+
+
 def _may_share(barrel: Barrel, chains: Ids) -> int:
     """A layer that a chain lacks counts as a shared hit."""
     return (len(barrel.radii) - 1) // 3 - (len(barrel.radii) - chains.shape[1])
@@ -76,8 +82,9 @@ def _may_share(barrel: Barrel, chains: Ids) -> int:
 
 def distinct(chains: Ids) -> Ids:
     """Return each chain once, in rising order. `np.unique` by rows takes several times as long."""
-    chains = chains[np.lexsort(chains.T[::-1])]
-    return chains[np.diff(chains, axis=0, prepend=-1).any(axis=1)]
+    chains, first = chains[np.lexsort(chains.T[::-1])], np.ones(len(chains), bool)
+    first[1:] = (chains[1:] != chains[:-1]).any(axis=1)
+    return chains[first]
 
 
 def log_chance(barrel: Barrel, chains: Ids, chi2: Floats, settings: Settings) -> Floats:
@@ -85,18 +92,32 @@ def log_chance(barrel: Barrel, chains: Ids, chi2: Floats, settings: Settings) ->
 
     The estimate is for errors of unit volume.
     """
-    counts, radii, middles = np.diff(barrel.offsets), barrel.radii, chains.shape[1] - 2
-    lengths = 2 * np.interp(radii, [0, radii[-1]], [settings.max_z0, half_length_of(barrel)])
-    densities, layer = counts / (2 * np.pi * lengths), barrel.layer_of(chains)
-    first, last = layer[:, 0], layer[:, -1]
-    pairs = counts[first] * counts[last] * SOFTEST * settings.max_bend * (radii[last] - radii[first]) / np.pi
-    ball = middles * np.log(np.pi * np.maximum(chi2, 1)) - math.lgamma(middles + 1)
-    return np.log(pairs) + np.log(densities)[layer[:, 1:-1]].sum(axis=1) + ball
+    middles = chains.shape[1] - 2
+    chance = middles * np.log(np.pi * np.maximum(chi2, 1)) - math.lgamma(middles + 1)
+    _add_log_densities(barrel, chains, settings.max_z0, half_length_of(barrel), settings.max_bend, chance)
+    return chance
+
+
+@kernel
+def _add_log_densities(
+    barrel: Barrel, chains: Ids, max_z0: float, half_length: float, max_bend: float, chance: Floats
+) -> None:
+    """Add the number of pairs of end hits, and the density of hits on each layer between them."""
+    radii, offsets = barrel.radii, barrel.offsets
+    for index, chain in enumerate(chains):
+        lever = radii[layer_of(barrel, chain[len(chain) - 1])] - radii[layer_of(barrel, chain[0])]
+        chance[index] += np.log(SOFTEST * max_bend * lever / np.pi)
+        for hit, row in enumerate(chain):
+            layer = layer_of(barrel, row)
+            area = 4 * np.pi * (max_z0 + (half_length - max_z0) * radii[layer] / radii[len(radii) - 1])
+            chance[index] += np.log((offsets[layer + 1] - offsets[layer]) / (area if 0 < hit < len(chain) - 1 else 1))
 
 
 def _with_neighbours(barrel: Barrel, chains: Ids) -> Ids:
     neighbours = _neighbours(barrel, chains, _REACH)
     chain, layer, place = np.nonzero(neighbours >= 0)
+    if not len(chain):
+        return chains
     variants = chains[chain]
     variants[np.arange(len(chain)), layer] = neighbours[chain, layer, place]
     return distinct(np.concatenate([chains, variants]))
@@ -104,25 +125,26 @@ def _with_neighbours(barrel: Barrel, chains: Ids) -> Ids:
 
 def _neighbours(barrel: Barrel, chains: Ids, reach: float) -> Ids:
     """Return, by chain and hit, the other hits of that layer within reach, nearest first and then -1."""
-    rows, slope = np.full((*chains.shape, _NEIGHBOURS), -1), end_to_end(barrel, chains)[1]
-    _find_neighbours(barrel, chains, barrel.layer_of(chains), slope, rows, np.full(rows.shape, reach))
+    rows = np.full((*chains.shape, _NEIGHBOURS), -1)
+    _find_neighbours(barrel, chains, rows, np.full(rows.shape, reach))
     return rows
 
 
 @kernel
-def _find_neighbours(barrel: Barrel, chains: Ids, layers: Ids, slope: Floats, rows: Ids, distances: Floats) -> None:
+def _find_neighbours(barrel: Barrel, chains: Ids, rows: Ids, distances: Floats) -> None:
     """Distances are across the track, so a hit further along it in a staggered module is near."""
     for chain in range(len(chains)):
-        for hit in range(chains.shape[1]):
-            own, layer = chains[chain, hit], layers[chain, hit]
+        slope = end_to_end(barrel, chains[chain])[1]
+        for hit, own in enumerate(chains[chain]):
+            layer = layer_of(barrel, own)
             end = barrel.offsets[layer + 1]
-            window = distances[chain, hit, 0] + 2 * barrel.spread[layer] * abs(slope[chain])
+            window = distances[chain, hit, 0] + 2 * barrel.spread[layer] * abs(slope)
             for other in range(lowest_reaching(barrel.z, barrel.offsets[layer], own, barrel.z[own] - window), end):
                 if barrel.z[other] > barrel.z[own] + window:
                     break
                 turned = abs(barrel.phi[other] - barrel.phi[own])
                 across = barrel.r[own] * min(turned, 2 * np.pi - turned)
-                along = barrel.z[other] - barrel.z[own] - slope[chain] * (barrel.r[other] - barrel.r[own])
+                along = barrel.z[other] - barrel.z[own] - slope * (barrel.r[other] - barrel.r[own])
                 if other != own:
                     _insert(other, np.sqrt(across**2 + along**2), rows[chain, hit], distances[chain, hit])
 

@@ -46,8 +46,8 @@ def layout_of(radii: Floats, spread: Floats, half_length: float, settings: Setti
     growth = turn(bend, radii + spread) - turn(bend, radii[0] - spread[0]) + _ROUNDING
     z_margin, beam_margin, end_margin = np.zeros(len(radii)), 0.0, 0.0
     if settings.margin:
-        depth = (np.append(radii, 0) - radii[0]) / (radii[-1] - radii[0])  # of each layer, then of the beam
-        off_line = np.vstack([on, 0 * on[0]]) - np.outer(1 - depth, on[0]) - np.outer(depth, on[-1])
+        depth = (np.append(radii, 0)[:, None] - radii[0]) / (radii[-1] - radii[0])  # of each layer, then of the beam
+        off_line = np.eye(len(depth), len(radii)) - (1 - depth) * on[0] - depth * on[-1]
         phi_width, z_width = worst_widths(radii, steepest, settings, on - on[0], off_line)
         displacement = abs(off_line @ (path(bend, radii) - radii)) + abs(off_line) @ spread
         z_all = settings.margin * z_width + steepest * displacement + _TIE
@@ -73,13 +73,13 @@ def may_lack_a_layer(barrel: Barrel, settings: Settings) -> bool:
 
 def half_length_of(barrel: Barrel, layer: int | None = None) -> float:
     """Return that of a layer, by default the last."""
-    farthest = abs(barrel.z[barrel.on_layer(len(barrel.radii) - 1 if layer is None else layer)][[0, -1]]).max()
-    return max(np.ceil(farthest / _LENGTH_STEP), 1) * _LENGTH_STEP
+    z = barrel.z[barrel.on_layer(len(barrel.radii) - 1 if layer is None else layer)]
+    return max(math.ceil(max(-z[0], z[-1]) / _LENGTH_STEP), 1) * _LENGTH_STEP
 
 
 def sort_into_wedges(barrel: Barrel, growth: Floats, wedges: int) -> Features:
     """Return the z of each wedge's hits. A feature's id is its row in the barrel."""
-    if np.diff(barrel.offsets) @ np.minimum(1 + growth * wedges / np.pi, wedges) > MAX_COPIES:
+    if (barrel.offsets[1:] - barrel.offsets[:-1]) @ np.minimum(1 + growth * wedges / np.pi, wedges) > MAX_COPIES:
         raise InputError(f"{wedges:,} wedges overlap too much at this pT threshold: use fewer, or raise the threshold")
     counts = np.zeros((wedges, len(growth)), np.int64)
     _deal(barrel, growth, counts, np.zeros(0, np.int64))
