@@ -82,7 +82,7 @@ def agreement(ours: object, theirs: object) -> str:
         names = dict.fromkeys(differences(ours, theirs))
         return f"different {', '.join(names)}" if names else "the same figures"
     own, other = (
-        set(zip(table["event_id"].to_pylist(), map(str, table["hit_ids"].to_pylist()), strict=True))
+        set(zip(table["event_id"].to_pylist(), map(str, map(sorted, table["hit_ids"].to_pylist())), strict=True))
         for table in (ours, theirs)
     )
     return f"{len(own & other):,} sets of hits in common, of our {len(own):,} and its {len(other):,}"
