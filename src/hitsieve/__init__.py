@@ -5,6 +5,7 @@ Each command is a function of the same name:
     simulate    a detector description -> training samples and events
     train       simulated tracks -> a Model
     tune        a Model and labelled events -> a better Model
+    calibrate   a Model and recorded events -> a Model of the real detector
     find        hits and a Model -> Tracks
     vertex      Tracks -> primary Vertices
     explain     why `find` lost a particle
@@ -25,8 +26,8 @@ from typing import Any
 __version__ = "0.1.0"
 
 _FUNCTIONS = [
-    "cover", "decays", "demo", "evaluate", "explain", "extrapolate", "find", "hardware", "read", "show", "simulate",
-    "train", "trigger", "tune", "vertex", "write",
+    "calibrate", "cover", "decays", "demo", "evaluate", "explain", "extrapolate", "find", "hardware", "read", "show",
+    "simulate", "train", "trigger", "tune", "vertex", "write",
 ]  # fmt: skip
 _HOMES = {name: f"hitsieve.api.{name}" for name in _FUNCTIONS} | {
     "Event": "hitsieve.data",

@@ -1,11 +1,14 @@
 """Hits and a model to tracks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from hitsieve.api.read import EventSource, items_of
+from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.api.run import require_safe_outputs, run_checked
+from hitsieve.api.watched import Watched
+from hitsieve.data import Event
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
@@ -23,6 +26,10 @@ def _finder_for(model: Model, backend: str, wanted: Wanted) -> HoughFinder:
     if (backend, wanted) not in finders:
         finders[backend, wanted] = HoughFinder(replace(model), backend, wanted)
     return finders[backend, wanted]
+
+
+def _lazily(items: list[Any], options: ReadOptions) -> Iterator[Event]:
+    yield from as_events(items, truth=False, options=options)
 
 
 def find(
@@ -46,6 +53,9 @@ def find(
     address of a Dask cluster to use instead. If some events are bad, the others are finished and kept before
     BadEventsError, an InputError, names them. A Model keeps its working memory from call to call.
 
+    If the events fit the model so badly that over 5% of their tracks are likely lost, those that were found are kept in
+    the same way, and MismatchError, also an InputError, names the cause.
+
     With `beam_constraint`, prompt tracks are fitted as coming from the sample's beam spot. `residuals` names a file for
     each hit's unbiased residual. If it is True, they are only kept, for `Tracks.residuals()`.
     """
@@ -57,7 +67,9 @@ def find(
     require_safe_outputs(items, output, stats, model, residuals=file, overwrite=overwrite)
     loaded = load_model(model)
     options = replace(options, clusters=loaded.uses_clusters)
-    finder = _finder_for(loaded, backend, Wanted(beam_constraint, bool(residuals)))
-    return run_checked(
+    finder = Watched(_finder_for(loaded, backend, Wanted(beam_constraint, bool(residuals))))
+    result = run_checked(
         finder, items, output, options=options, threads=threads, scheduler=scheduler, stats=stats, residuals=file
     )
+    finder.require_a_match(result, _lazily(items, options))
+    return result

@@ -21,6 +21,7 @@ class Modules(NamedTuple):
     turning: np.ndarray  # whether those are given along (r, phi, z) at the hit, as on a cylinder
     centre: np.ndarray  # [module, (x, y, z)]
     reach: np.ndarray  # from there. A hit beyond it is numbered in another way than the sample's were
+    hits: np.ndarray  # that the sample had on it
 
 
 class Field(NamedTuple):
@@ -75,7 +76,9 @@ def validate(model: FitModel) -> None:
     modules, field, noise, particle = model.modules, model.field, model.noise, model.particle
     count, surfaces, intervals = len(modules.ids), len(noise.eta), len(field.profiles)
     require_arrays(modules, {"ids": ("i8", count, 3), "surface": ("i8", count), "axes": ("f8", count, 2, 3)})
-    require_arrays(modules, {"turning": ("?", count), "centre": ("f8", count, 3), "reach": ("f8", count)})
+    require_arrays(
+        modules, {"turning": ("?", count), "centre": ("f8", count, 3), "hits": ("i8", count), "reach": ("f8", count)}
+    )
     require("modules", count > 0, modules.surface >= 0, modules.surface < surfaces)
     require("surfaces", count >= surfaces, np.array_equal(modules.surface[:surfaces], np.arange(surfaces)))
     require("axes", np.allclose(modules.axes @ modules.axes.mT, np.eye(2), atol=1e-6))

@@ -36,8 +36,10 @@ def _rough_points(layers: Layers, layer: np.ndarray, fitter: Fitter, fitted: Fit
     """Return [track, layer, (x, y, z)], with NaN where a track does not get there."""
     middle, (first, second, phi, eta, bend) = layers.middle[layer], fitted.values.T[:5, :, None]
     if not layers.cylindrical:
-        ahead = middle - fitter.model.z_ref
-        return np.stack([first + phi * ahead, second + eta * ahead, middle + 0 * first], -1)
+        (level, by_u, by_v), (cos, sin) = layers.tilt[layer].T, layers.turn[layer].T
+        by_x, by_y = by_u * cos - by_v * sin, by_u * sin + by_v * cos
+        ahead = (middle + level + by_x * first + by_y * second - fitter.model.z_ref) / (1 - by_x * phi - by_y * eta)
+        return np.stack([first + phi * ahead, second + eta * ahead, fitter.model.z_ref + ahead], -1)
     curvature, start = -GEV_PER_TESLA_MM * fitted.bz[:, None] * bend + 1e-12, 1j * first * np.exp(1j * phi)
     near = ((start - complex(*layers.origin)) * np.exp(-1j * phi)).imag
     chord = np.sqrt((middle**2 - near**2) / (1 + curvature * near))

@@ -1,63 +1,78 @@
 """One track for a particle that curls up inside the detector.
 
 Each half turn passes the beam line again, and so looks like a track of its own: on the same circle, with the same
-pitch, a whole number of turns further along z. Half turns that run inwards seem to have the other charge.
+pitch, a whole number of turns further along z. Half turns that run inwards seem to have the other charge. The first is
+the one nearest to the beam spot, of those that no other half turn meets at the beam line.
 """
 
 import math
 
 import numpy as np
 
-from hitsieve.compiled.jit import kernel
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.angles import TWO_PI, wrapped
 from hitsieve.data.units import GEV_PER_TESLA_MM
 from hitsieve.fitting.fitter import Fitted
 from hitsieve.fitting.model import FitModel
 
-_GATE = 12.0  # of the errors of the half turn that was fitted: the way there scatters it several times as much
+Z0, BEARING, ETA, RADIUS = range(
+    4
+)  # of a circle: the bearing is that of its centre, and the radius has the charge's sign
+_GATE = 8.0  # of the errors of a half turn's own fit: the way there scatters it several times as much
 _MOST_TURNS = 12
-_SLOWING = 0.03  # of the momentum, in each turn
+_SLOWING = 0.03  # of the momentum in each turn, where tracks lose energy
+_MET = 1e6  # added to a rank, in mm
 
 
-@kernel(allocates=True)
-def _later_turns(
-    values: np.ndarray, errors: np.ndarray, radius: np.ndarray, bearing: np.ndarray, rank: np.ndarray
-) -> np.ndarray:
-    """Tracks are sorted by the `bearing` of their circles' centres. Of two that match, the higher `rank` is later."""
-    later, count = np.zeros(len(radius), np.bool_), len(radius)
-    for one in range(count):
-        for step in range(1, count):
-            other = (one + step) % count
-            angle = _GATE * math.hypot(errors[one, 2], errors[other, 2])
-            apart = (bearing[other] - bearing[one]) % TWO_PI
-            if apart > min(3 * _GATE * errors[one, 2], 0.5):
-                break
-            first, second = (one, other) if rank[one] < rank[other] else (other, one)
-            sign = math.copysign(1.0, values[first, 4] * values[second, 4])
-            tilt, pitch = (
-                _GATE * math.hypot(errors[one, 3], errors[other, 3]),
-                TWO_PI * radius[first] * math.sinh(values[first, 3]),
-            )
-            turns = min(max(round(abs((values[second, 1] - values[first, 1]) / (pitch + 1e-9))), 1), _MOST_TURNS)
-            missed = abs(abs(values[second, 1] - values[first, 1]) - turns * abs(pitch))
-            resized = _GATE * errors[first, 4] / abs(values[first, 4]) + _SLOWING * turns
-            alike = apart < angle and abs(values[first, 3] - sign * values[second, 3]) < tilt
-            alike &= abs(radius[second] / radius[first] - 1) < resized
-            later[second] |= alike and missed < turns * (TWO_PI * radius[first] * tilt + resized * abs(pitch))
-    return later
+@jitted
+def _turns_between(circles: np.ndarray, errors: np.ndarray, one: int, other: int, slowing: float) -> int:
+    """Return by how many turns two half turns of one particle are apart, or -1 if they are not of one."""
+    first, second, radius = circles[one], circles[other], abs(circles[one, RADIUS])
+    sign, pitch = math.copysign(1.0, first[RADIUS] * second[RADIUS]), TWO_PI * radius * abs(math.sinh(first[ETA]))
+    turns = min(round(abs(second[Z0] - first[Z0]) / (pitch + 1e-9)), _MOST_TURNS)
+    gate = _GATE * math.sqrt(max(turns, 1))
+    angle, tilt = (
+        gate * min(errors[one, BEARING], errors[other, BEARING]),
+        gate * min(errors[one, ETA], errors[other, ETA]),
+    )
+    resized = gate * min(errors[one, RADIUS], errors[other, RADIUS]) + slowing * max(turns, 1)
+    missed = abs(abs(second[Z0] - first[Z0]) - turns * pitch)
+    alike = abs(wrapped(first[BEARING] - second[BEARING])) < angle and abs(first[ETA] - sign * second[ETA]) < tilt
+    alike &= abs(abs(second[RADIUS]) / radius - 1) < resized and (turns > 0 or sign < 0)
+    return turns if alike and missed < (turns + 0.2) * (TWO_PI * radius * tilt + resized * pitch) else -1
+
+
+@kernel
+def _mark_later(circles: np.ndarray, errors: np.ndarray, slowing: float, rank: np.ndarray, later: np.ndarray) -> None:
+    """The circles are sorted by their bearing."""
+    for marking in range(2):
+        for one in range(len(circles)):
+            for step in range(1, len(circles)):
+                other = (one + step) % len(circles)
+                if (circles[other, BEARING] - circles[one, BEARING]) % TWO_PI > min(
+                    3 * _GATE * errors[one, BEARING], 0.5
+                ):
+                    break
+                turns = _turns_between(circles, errors, one, other, slowing)
+                if marking and turns >= 0:
+                    later[one if rank[one] > rank[other] else other] = True
+                elif turns == 0:
+                    rank[one], rank[other] = rank[one] % _MET + _MET, rank[other] % _MET + _MET
 
 
 def first_turns(model: FitModel, fitted: Fitted, reach: tuple[float, float]) -> np.ndarray:
     """Return a mask of the tracks that are no later turn of another. `reach` is the detector's radius and length."""
-    kept, values = np.ones(len(fitted.bz), bool), fitted.values
-    curvature = -GEV_PER_TESLA_MM * fitted.bz * values[:, 4]
-    curling = np.flatnonzero(abs(curvature) > np.maximum(2 / reach[0], TWO_PI * abs(np.sinh(values[:, 3])) / reach[1]))
+    kept, curvature = np.ones(len(fitted.bz), bool), -GEV_PER_TESLA_MM * fitted.bz * fitted.values[:, 4]
+    curling = np.flatnonzero(abs(curvature) > 2 / reach[0])
     if len(curling) > 1:
-        bearing = wrapped(values[curling, 2] + np.copysign(np.pi / 2, curvature[curling]))
-        curling, bearing = curling[np.argsort(bearing)], np.sort(bearing)
-        errors, rank = (
+        (_, z0, phi, eta, bend), errors = (
+            fitted.values[curling, :5].T,
             np.sqrt(fitted.covariance[curling].diagonal(0, 1, 2)),
-            abs(values[curling, 1] - model.beam.centre[2]),
         )
-        kept[curling] = ~_later_turns(values[curling], errors.copy(), 1 / abs(curvature[curling]), bearing, rank)
+        circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, curvature[curling])), eta, 1 / curvature[curling]]
+        own = np.flatnonzero(TWO_PI * abs(np.sinh(eta) * circles[:, RADIUS]) < reach[1])
+        own, errors = own[np.argsort(circles[own, BEARING])], np.c_[errors[:, 1:4], errors[:, 4] / abs(bend)]
+        later, slowing = np.zeros(len(own), bool), _SLOWING * (model.particle.energy_loss > 0)
+        _mark_later(circles[own], errors[own], slowing, abs(z0[own] - model.beam.centre[2]), later)
+        kept[curling[own]] = ~later
     return kept

@@ -99,7 +99,9 @@ class FinalFit:
             values = family.fixed | dict(zip(family.parameters, candidates.parameters[accepted].T, strict=True))
             parameters.append(seeds_of(values, self.fitter.model.cylindrical, len(accepted)))
             constrained.append(np.full(len(accepted), self._wanted.beam_constraint and family.name != "displaced"))
-        return Seeds(np.concatenate(parameters), np.append(self._model.layers.origin, 0), np.concatenate(constrained))
+        seeds = np.concatenate(parameters)
+        seeds[:, 4] /= self._model.placement.field_ratio
+        return Seeds(seeds, np.append(self._model.layers.origin, 0), np.concatenate(constrained))
 
     def _completed(
         self, layers: Layers, hits: Hits, tracks: Measurements, seeds: Seeds, threads: ThreadPool

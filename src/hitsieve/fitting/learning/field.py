@@ -24,6 +24,7 @@ _INTERVALS, _DEGREE = 24, 8  # of a solenoid's map along z
 _MOST_GAPS = 24  # between planes, that each get a field of their own
 _PRIOR = 1.0  # tesla for each coefficient, and GeV for the energy loss
 _MOST_LOSS = 0.2  # GeV in a radiation length; beryllium takes 0.1
+_SIGNIFICANT = 3.0  # standard deviations, from which an energy loss is believed
 _UNEVEN = 0.03  # the chi2 that a map must gain for each track, besides three for each coefficient
 _WILD = 4.0  # times the median chi2 of a hit, beyond which a track is not used
 _ROWS_AT_ONCE = 20_000
@@ -146,16 +147,23 @@ def _solved(hessian: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, float]
     return step, float(step @ hessian[:-1, -1])
 
 
+def _loss_variance(hessian: np.ndarray, chosen: np.ndarray) -> float:
+    return float(np.linalg.inv(hessian[np.ix_(chosen, chosen)] + np.eye(len(chosen)) / _PRIOR**2)[-1, -1])
+
+
 def improve_field(model: FitModel, sample: Measured, basis: Basis, loss: bool) -> FitModel:
     """Take one step, also in the energy `loss` if asked. A uniform field gets a map only if the tracks clearly ask for one."""
     (hessian, tracks), field, count = _hessian(model, sample, basis), model.field, len(basis.uniform)
     plain, gained = _solved(hessian, np.r_[: basis.plain, count : count + loss])
     step, more = _solved(hessian, np.arange(count + loss))
+    chosen = np.arange(count + 1)
     if len(field.edges) or more - gained > 3 * count + _UNEVEN * tracks:
         added = np.tensordot(step[:count], basis.profiles, 1)
         field = field._replace(edges=basis.edges, profiles=field.profiles + added if len(field.edges) else added)
     else:
-        step = plain
+        step, chosen = plain, np.r_[: basis.plain, count]
+    if loss and (model.particle.energy_loss + step[count]) ** 2 < _SIGNIFICANT**2 * _loss_variance(hessian, chosen):
+        return improve_field(model._replace(particle=model.particle._replace(energy_loss=0.0)), sample, basis, False)
     particle = model.particle._replace(
         energy_loss=float(np.clip(model.particle.energy_loss + step[count], 0, _MOST_LOSS))
     )

@@ -72,7 +72,13 @@ def learn_modules(hits: Hits, rows: np.ndarray, keys: np.ndarray, cylindrical: b
     layers = Clouds.of(points, surface, len(keys))
     axes = _of_revolution(points, surface, len(keys)) if cylindrical else _in_a_beam(layers)
     modules = Modules(
-        whole, np.arange(len(keys)), axes, np.full(len(keys), cylindrical), layers.centre, np.zeros(len(keys))
+        whole,
+        np.arange(len(keys)),
+        axes,
+        np.full(len(keys), cylindrical),
+        layers.centre,
+        np.zeros(len(keys)),
+        layers.count,
     )
     if hits.module_id is None:
         return modules
@@ -89,7 +95,13 @@ def learn_modules(hits: Hits, rows: np.ndarray, keys: np.ndarray, cylindrical: b
     ids = np.c_[keys[on], hits.module_id[rows[first]]]
     reach = _REACH * np.linalg.norm(clouds.widths, axis=1) + _LEAST_REACH
     learned = Modules(
-        ids[known], on[known], own[known], np.zeros(known.sum(), bool), clouds.centre[known], reach[known]
+        ids[known],
+        on[known],
+        own[known],
+        np.zeros(known.sum(), bool),
+        clouds.centre[known],
+        reach[known],
+        clouds.count[known],
     )
     return Modules(*map(np.concatenate, zip(modules, learned, strict=True)))
 

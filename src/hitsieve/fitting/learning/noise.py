@@ -45,7 +45,7 @@ def _add_up(pinned: Pinned[FitModel], whole: Measured, memory: Workspace, sums: 
             own, (square, expected) = sums.kinks[surface, bin_, which if node else BEFORE], work.chain.scores[node]
             if expected > 0:
                 own[0], own[1], own[2] = (
-                    own[0] + min(square, 0.6 * _TAIL * expected),
+                    own[0] + min(square, _TAIL * expected),
                     own[1] + expected,
                     own[2] + expected**2 / 2,
                 )
@@ -84,13 +84,18 @@ def _angles(variance: np.ndarray, mixed: np.ndarray) -> np.ndarray:
     return np.arctan(2 * covariance / np.where(excess == 0, 1e-30, excess)) / 2
 
 
-def improve_noise(model: FitModel, sample: Measured, by_eta: bool, material: bool = True) -> FitModel:
-    """Take one step. Unless `by_eta`, all of a surface's bins change alike."""
-    noise, surfaces = model.noise, len(model.noise.eta)
+def sums_of(model: FitModel, sample: Measured) -> Sums:
+    surfaces = len(model.noise.eta)
     sums = Sums(
         np.zeros((surfaces, ETA_BINS, 2, 2, 3)), np.zeros((surfaces, ETA_BINS, 3, 3)), np.zeros((surfaces, 2, 2))
     )
     _add_up(Pinned([model]), sample, workspace_for(sample), sums)
+    return sums
+
+
+def improve_noise(model: FitModel, sample: Measured, by_eta: bool, material: bool = True) -> FitModel:
+    """Take one step. Unless `by_eta`, all of a surface's bins change alike."""
+    noise, sums = model.noise, sums_of(model, sample)
     variance = _updated(noise.variance, sums.hits, by_eta).clip(_LEAST_VARIANCE, _MOST_VARIANCE)
     variance = np.where(sums.hits[..., 1].sum(1, keepdims=True) > 0, variance, noise.variance)
     thickness = _updated(noise.thickness, sums.kinks, by_eta).clip(_LEAST_THICKNESS, _MOST_THICKNESS)

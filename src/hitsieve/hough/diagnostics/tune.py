@@ -12,8 +12,7 @@ from typing import NamedTuple
 from hitsieve.data import Hits, Tracks
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
-from hitsieve.hough.training.options import TrainOptions
-from hitsieve.hough.training.train import base_config, passes_for
+from hitsieve.hough.training.train import laid_out_again
 from hitsieve.support.errors import InputError
 from hitsieve.support.progress import progress
 
@@ -66,13 +65,8 @@ def _measured(model: Model, settings: Settings, events: Sequence[Hits], judge: J
 
 
 def _with(model: Model, settings: Settings) -> Model:
-    given = model.provenance["options"] | {"hits": settings.hits, "misses": settings.misses, "width": settings.width}
-    options = TrainOptions(**given | {"method": "smooth"})
-    config = base_config(model.layers, settings.hits, model.symmetric, options)
-    passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
-    passes = tuple(replace(p, cuts=p.cuts._replace(min_odds=p.cuts.min_odds + settings.odds)) for p in passes)
-    changes = {"options": given | {"method": "smooth"}, "odds": settings.odds}
-    return replace(model, passes=passes, provenance=model.provenance | changes)
+    model = replace(model, provenance=model.provenance | {"odds": settings.odds, "summary": []})
+    return laid_out_again(model, hits=settings.hits, misses=settings.misses, width=settings.width)
 
 
 def tune(model: Model, events: Sequence[Hits], judge: Judge, goal_for: Callable[[Trial], Goal]) -> Tuning:

@@ -15,6 +15,7 @@ from hitsieve.compiled.simd import LANES
 from hitsieve.hough.fitting.kalman import KalmanState, accept, linearise, prepare_gains
 from hitsieve.hough.model.array import MAX_MISSES, MAX_VOTERS, HoughArray, interval
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.model.layers import V, half_window
 from hitsieve.hough.model.track_model import FIRST_COORDINATE, TrackModel, component_of
 
 # A table's rows. SIGMA is given the pair, and the next row given the third hit too. GAINS are on the pair's residuals,
@@ -23,6 +24,7 @@ MEAN, SLOPE, SIGMA, _, GAINS = range(5)
 LEVERS = 2  # a head has the pair's MEAN and SLOPE, then how far each residual moves the parameters out of the slice
 _TABLE_BYTES = 384 << 20  # for a pass; they are filled from the start, so only those in use take memory
 _TAG_BITS = 32  # that count the threads which asked for a table at once; above them is its entry + 1, once it is filled
+_DEEP = 0.5  # of a layer's depth over its radius
 _BELONGING = 2.0  # standard deviations by which a track may miss its slice
 
 
@@ -111,7 +113,12 @@ def fill_table(
     for axis in range(dimensions):
         state.pulls[axis] = 0.0
         for voter in range(voters):
-            slack = constants.cuts.slack * interval(cells, slice_, voter, axis)[1]
+            layer, share = cells.layer[slice_, voter], constants.cuts.slack
+            if axis == V and constants.cuts.retry:  # the slope in depth changes across the slice too
+                share = max(
+                    share, half_window(constants.layers, layer, 0.0, _DEEP * constants.layers.projection[layer])
+                )
+            slack = share * interval(cells, slice_, voter, axis)[1]
             state.slack[component_of(track_model, _slot_of(constants, slice_, voter)) + axis] = slack**2
     used = count
     for which, voter in enumerate((pair[0], pair[1], pair[1] + 1)):

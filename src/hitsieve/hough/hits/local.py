@@ -87,12 +87,14 @@ def _run_to_local(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, 
     least, most = (low[U], low[V], low[T], low[DEPTH]), (high[U], high[V], high[T], high[DEPTH])
     has_v, has_t = layers.dimensions > V, layers.dimensions > T
     (x0, y0), (cos, sin), on_time = layers.origin, layers.turn[layer], (low[T] + high[T]) / 2
+    level, by_u, by_v = layers.tilt[layer]
     measures_v, measures_t = layers.measures[layer, V], layers.measures[layer, T]
     for hit in range(first, stop):
         x, y, z, t = raw.x[hit] - x0, (raw.y[hit] - y0) * has_v, raw.z[hit], raw.t[hit] * has_t
         phi, radius = azimuth(x, y), np.sqrt(x * x + y * y)
         u, across = (phi, radius) if layers.cylindrical else (x * cos + y * sin, y * cos - x * sin)
         v, depth = (z, radius - middle) if barrel else (across, z - middle)
+        depth -= level + by_u * u + by_v * v
         factor = 1 / max(1 + projection * depth, 0.1)
         v, depth = v * factor if measures_v else UNMEASURED, depth * factor
         t = (t if t == t else on_time) if measures_t else UNMEASURED

@@ -3,8 +3,10 @@
 import numpy as np
 
 from hitsieve.compiled.jit import kernel
+from hitsieve.compiled.memory import aligned
 from hitsieve.compiled.structs import by_address
 from hitsieve.compiled.threads import SERIAL, ThreadPool
+from hitsieve.compiled.vectors import dot, vector_of
 from hitsieve.data import Hits
 from hitsieve.fitting.measuring import NO_MODULE, Columns, hash_table, module_of
 from hitsieve.hough.hits.checks import check_event
@@ -38,29 +40,32 @@ def in_frame(placement: Placement, hits: Hits) -> Hits:
 def _align(
     ids: np.ndarray, table: np.ndarray, moves: np.ndarray, event: Columns, moved: np.ndarray, noisy: np.ndarray
 ) -> None:
-    """`moves` are [module, (offset, rotation, clock, noisy)]: a hit moves by offset + rotation x hit."""
+    """`moves` are [module, (matrix, offset, clock, noisy)]: a hit moves by matrix @ hit + offset."""
     columns, module, key = by_address(event), NO_MODULE, (0, 0, 0)
     for row in range(len(columns.x)):
         own = columns.volume_id[row], columns.layer_id[row], columns.module_id[row] if len(columns.module_id) else 0
         if row == 0 or (own[0] ^ key[0]) | (own[1] ^ key[1]) | (own[2] ^ key[2]):
             module, key = module_of(ids, table, columns, row), own
-        move, x, y, z = moves[module + 1], columns.x[row], columns.y[row], columns.z[row]
-        moved[0, row] = x + move[0] + move[4] * z - move[5] * y
-        moved[1, row] = y + move[1] + move[5] * x - move[3] * z
-        moved[2, row] = z + move[2] + move[3] * y - move[4] * x
-        noisy[row] = move[7] > 0
+        move, point = moves[module + 1], (columns.x[row], columns.y[row], columns.z[row])
+        for axis in range(3):
+            moved[axis, row] = point[axis] + move[9 + axis] + dot(vector_of(move[3 * axis :]), point)
+        noisy[row] = move[13] > 0
         if len(columns.t):
-            moved[3, row] = columns.t[row] + move[6]
+            moved[3, row] = columns.t[row] + move[12]
 
 
 class Placer:
     def __init__(self, model: Model) -> None:
         self._model, alignment, self._moves = model, model.placement.alignment, None
         if model.fit is not None and len(alignment.shift):
+            from scipy.spatial.transform import Rotation  # slow to import
+
             self._ids, self._table = model.fit.modules.ids, hash_table(model.fit.modules.ids)
-            offset = alignment.shift - np.cross(alignment.rotation, model.fit.modules.centre)
-            moves = np.c_[offset, alignment.rotation, alignment.clock, alignment.state == NOISY]
-            self._moves = np.vstack([np.zeros(8), moves]).astype(np.float32)
+            turn = Rotation.from_rotvec(alignment.rotation).as_matrix() - np.eye(3)
+            offset = alignment.shift - (turn @ model.fit.modules.centre[..., None])[..., 0]
+            moves = np.c_[turn.reshape(-1, 9), offset, alignment.clock, alignment.state == NOISY]
+            self._moves = aligned((len(moves) + 1, 16), np.float32)
+            self._moves[1:, : moves.shape[1]] = moves
 
     def placed(self, hits: Hits) -> tuple[Hits, np.ndarray]:
         """Also return the rows of noisy modules."""

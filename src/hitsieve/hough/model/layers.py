@@ -45,12 +45,18 @@ class Layers(NamedTuple):
     accepted_high: np.ndarray
     origin: np.ndarray  # (x, y) of the beam, from which phi and r count
     turn: np.ndarray  # [layer, (cos, sin)] of the angle from x to u, where strips lie askew in a Cartesian frame
+    tilt: np.ndarray  # [layer, (1, u, v)]: the depth of a turned plane or a cone, from which its hits' depths count
     measures: np.ndarray  # [layer, (u, v, t)]. A coordinate that is not measured is always UNMEASURED
 
 
 def plain_frames(layers: int) -> dict[str, np.ndarray]:
     """Return the last fields of Layers, for a centred beam and layers that measure all coordinates."""
-    return {"origin": np.zeros(2), "turn": np.tile([1.0, 0.0], (layers, 1)), "measures": np.ones((layers, 3), bool)}
+    return {
+        "origin": np.zeros(2),
+        "turn": np.tile([1.0, 0.0], (layers, 1)),
+        "tilt": np.zeros((layers, 3)),
+        "measures": np.ones((layers, 3), bool),
+    }
 
 
 def without_time(layers: Layers) -> Layers:

@@ -32,6 +32,7 @@ class Placement(NamedTuple):
     beam_axis: int = 2  # the axes are renamed in turn, so that this one becomes z
     parts: Parts = Parts(np.zeros((0, 3), np.int64), np.zeros((0, 2, 2)))
     alignment: Alignment = Alignment.nominal(0)
+    field_ratio: float = 1.0  # the field over the sample's, by which the finder's q/p is too large
 
     @property
     def axes(self) -> str:

@@ -49,6 +49,7 @@ def _check_layers(layers: Layers, dimensions: int) -> None:
         "low high accepted_low accepted_high": ("f8", count, 4),
         "origin": ("f8", 2),
         "turn": ("f8", count, 2),
+        "tilt": ("f8", count, 3),
         "measures": ("?", count, 3),
     }
     require_arrays(layers, layout)
@@ -170,7 +171,8 @@ def _check_header(model: ModelContents) -> None:
 
 
 def _check_placement(model: ModelContents) -> None:
-    (axis, parts, alignment), modules = model.placement, 0 if model.fit is None else len(model.fit.modules.ids)
+    (axis, parts, alignment, ratio), modules = model.placement, 0 if model.fit is None else len(model.fit.modules.ids)
+    require("field", type(ratio) is float and 0 < abs(ratio) < np.inf)
     require("placement", type(axis) is int and axis in range(3), len(alignment.shift) in (0, modules))
     require_arrays(parts, {"keys": ("i8", len(parts.keys), 3), "boxes": ("f8", len(parts.keys), 2, 2)})
     count = len(alignment.shift)

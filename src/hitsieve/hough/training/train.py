@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -134,6 +134,18 @@ def passes_for(
             limits = size_limits(family, cells, plan.config.size_gate) if limited else NO_LIMITS
             passes.append(Pass(plan.name, plan.family, cells, plan.cuts, limits))
     return tuple(passes)
+
+
+def laid_out_again(model: Model, **changes: Any) -> Model:
+    """Return the model with cells for its track models as they now are, and for these changes of its options."""
+    given = model.provenance["options"] | {"method": "smooth"} | changes
+    config = base_config(
+        model.layers, given["hits"] or model.provenance["hits"], model.symmetric, TrainOptions(**given)
+    )
+    passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
+    odds = model.provenance.get("odds", 0.0)
+    passes = tuple(replace(each, cuts=each.cuts._replace(min_odds=each.cuts.min_odds + odds)) for each in passes)
+    return replace(model, passes=passes, provenance=model.provenance | {"options": given})
 
 
 def _passes_of_extremes(

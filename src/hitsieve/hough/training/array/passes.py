@@ -28,6 +28,7 @@ _STOPPING = 0.04  # of the sample's tracks, from which those that stop early get
 _CROWDED = 50_000  # hits, from which a pass that allows a miss costs ten times one that does not
 _LIKELY = 0.7  # the chance of a hit that a voter needs where no miss is allowed
 _SIZE_GATE = 3.0
+_FINE_ENOUGH = 5_000  # hits, below which the cheapest slices would be too wide to be linear
 _LONG_STRIP = 8.0  # mm of error in v
 _SHORT = 4  # layers, up to which a detector has none to spare for passes that ask for more or less
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
@@ -74,7 +75,7 @@ def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[P
                 family.name,
                 0,
                 sectors,
-                replace(base, sigmas=_TIGHT_SIGMAS),
+                replace(base, sigmas=_TIGHT_SIGMAS, hits=max(base.hits, _FINE_ENOUGH)),
                 _ROOMY._replace(min_odds=_WEAK, retry=True),
             )
         ]

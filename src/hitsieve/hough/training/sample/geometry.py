@@ -17,6 +17,7 @@ _JUDGED = 3_000  # hits, from which a shape is told
 _DEPTH_TOLERANCE = 0.5  # mm, on top of a quarter of the layer's own thickness
 _STRAY = 2e-4  # the fraction of hits, at each end, that may be mismeasured in depth or late in time
 _ARCS = 12
+_TILTED = 0.3  # of the rms of its depth is left, at most
 _SLIM = 1.5  # half-thicknesses from the origin, from which v is projected
 _UNMEASURED_EXTENT = 50 * UNMEASURED
 _TIMED = 0.5  # of its hits must have a time for a layer to measure it
@@ -115,6 +116,19 @@ def _frames(hits: Hits, groups: list[list[Surface]], coordinates: Coordinates, s
     return frames
 
 
+def _with_tilts(layers: Layers, groups: list[list[Surface]], points: np.ndarray) -> Layers:
+    """Where u and v explain nearly all of a layer's depth, it is a turned plane or a cone."""
+    tilt = layers.tilt.copy()
+    for layer, group in enumerate(groups):
+        own = np.concatenate([points[surface.rows[:: len(surface.rows) // _JUDGED + 1]] for surface in group]).astype(
+            float
+        )
+        design = np.c_[np.ones(len(own)), own[:, U] * (not layers.cylindrical), own[:, V] * layers.measures[layer, V]]
+        plane = np.linalg.lstsq(design, own[:, DEPTH])[0]
+        tilt[layer] = plane * ((own[:, DEPTH] - design @ plane).std() < _TILTED * own[:, DEPTH].std() - 1e-3)
+    return layers._replace(tilt=tilt, projection=layers.projection * ~tilt.any(1))
+
+
 def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, projective: bool) -> Layers:
     planes = [[replace(surface, barrel=False)] for surface in surfaces]
     groups = _joined_halves(surfaces) if coordinates.cylindrical else planes
@@ -143,6 +157,10 @@ def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, 
         accepted_high=unbounded,
         **frames,
     )
+    if projective:
+        layers = _with_tilts(
+            layers, groups, to_local(layers._replace(projection=0 * projection), coordinates, hits).points
+        )
     points = to_local(layers, coordinates, hits).points
     low, high = np.empty((2, len(groups), 4))
     for layer, group in enumerate(groups):

@@ -1,6 +1,6 @@
-"""Telling apart the surfaces that share an id, such as two end-caps, and cutting a cone into rings.
+"""Telling apart the surfaces that share an id, such as two end-caps.
 
-The finder takes a layer to be thin in r or in z. One that is not is cut where that makes it thinnest, again and again.
+The finder takes a layer to be thin in r or in z, or a cone. One that is not is cut where that makes it thinnest, again and again.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from hitsieve.hough.training.sample.geometry import MIN_HITS
 
 _JUDGED = 4_000  # hits of a layer
 _THICK = 0.07  # the rms of its depth, over its distance from the origin
+_CONE = 0.2  # of that rms, the most that a cone has across its own slant
 _GAIN = 1.8  # by which a cut must make it thinner
 _MOST_CUTS = 5  # in a row
 _FAR = 1e12  # mm
@@ -23,10 +24,16 @@ def _thickness(places: np.ndarray) -> np.ndarray:
     return np.sqrt(((places**2).cumsum(0) * count - places.cumsum(0) ** 2).clip(0)).min(1)
 
 
+def _is_unbroken(values: np.ndarray) -> bool:
+    return bool(np.diff(np.sort(values)).max() < np.ptp(values) / 4)
+
+
 def _cut(places: np.ndarray, box: np.ndarray, cuts: int) -> list[np.ndarray]:
     widths = places.std(0)
     thin = widths.argmin()
     if not cuts or len(places) < 4 * MIN_HITS or widths[thin] <= _THICK * abs(places[:, thin].mean()) + 1:
+        return [box]
+    if np.linalg.eigvalsh(np.cov(places.T))[0] < (_CONE * widths[thin]) ** 2 and _is_unbroken(places[:, thin]):
         return [box]
     best, where = len(places) * widths[thin] / _GAIN, None
     for axis in range(2):

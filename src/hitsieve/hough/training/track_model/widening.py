@@ -20,7 +20,7 @@ _RADIATED, _MOST_RADIATED = 0.2, 0.018  # the change of q/pT in a layer, relativ
 _STRAIGHT = 0.04  # 1/GeV, below which no radiation is allowed for, so that the tracks of a jet stay apart
 
 
-def _moves(layers: Layers, family: Family, sector: int, impact: float) -> np.ndarray:
+def _moves(layers: Layers, family: Family, sector: int, impact: float, radiating: bool) -> np.ndarray:
     """Return [track, cause, slot, coordinate], each for one standard deviation."""
     track_model, names = family.track_model, family.parameters
     low, high = track_model.low[sector], track_model.high[sector]
@@ -38,7 +38,7 @@ def _moves(layers: Layers, family: Family, sector: int, impact: float) -> np.nda
     moves[:, 0, :, U] = np.where(barrel, np.cos(2 * bearing) / np.cos(bearing), np.cos(bearing)) / radius
     moves[:, 0, :, V] = np.where(barrel, -np.tan(bearing) * np.sinh(eta), np.sin(bearing))
     moves[:, 0] *= impact / _IMPACT_SIGMAS
-    if "q_over_pt" in names:
+    if "q_over_pt" in names and radiating:
         bend = names.index("q_over_pt")
         change = np.clip(_RADIATED * (abs(tracks[:, bend]) - _STRAIGHT), 0, _MOST_RADIATED)[:, None]
         beyond = (1 - radius[:, :, None] / radius[:, None]).clip(0) ** 2
@@ -46,11 +46,11 @@ def _moves(layers: Layers, family: Family, sector: int, impact: float) -> np.nda
     return moves
 
 
-def widened(layers: Layers, family: Family, impact: float) -> Family:
+def widened(layers: Layers, family: Family, impact: float, radiating: bool = True) -> Family:
     """Return a family from the beam line that also holds tracks with a d0 up to `impact` mm, and radiating ones."""
     covariance = family.track_model.covariance.copy()
     for sector in np.flatnonzero(family.track_model.slot_count).tolist():
-        moves = _moves(layers, family, sector, impact)
+        moves = _moves(layers, family, sector, impact, radiating)
         moves = moves.reshape(-1, moves[0, 0].size)
         used = slice(FIRST_COORDINATE, FIRST_COORDINATE + moves.shape[1])
         covariance[sector, used, used] += moves.T @ moves / _DRAWN * (1 + 1e-6 * np.eye(moves.shape[1]))

@@ -1,0 +1,132 @@
+"""Telling events that do not fit a model from events that have no tracks.
+
+A run keeps a few of its events. If their tracks look well, that is all. If not, a looser model searches them again: only
+where the detector differs from the model does that find many more.
+"""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from hitsieve.calibration.occupancy import dead_layers, named
+from hitsieve.data import Hits, Tracks
+from hitsieve.data.units import LIGHT_SPEED
+from hitsieve.hough.finder import HoughFinder
+from hitsieve.hough.hits.placing import Placer
+from hitsieve.hough.model import Model
+from hitsieve.hough.model.layers import T
+from hitsieve.support.errors import InputError
+
+_LOST = 0.05  # of the tracks
+_KEPT_HITS, _KEPT_EVENTS = 20_000, 100  # of the first events; then one each time that their number has doubled
+_FEWEST_HITS, _FEWEST_TRACKS = 150, 10  # from which anything can be said
+_BAD_CHI2 = 1.7  # the median of chi2/ndf
+_MOVED = 0.25  # mm, of the beam
+_FEW = 2.0  # tracks an event
+_LOOSE = (0.08, 1.0), (0.35, 2.5)  # mm: the rms by which hits may be off, and how far the beam
+_TIME_UNITS = {"ps": 1000.0, "mm/c": LIGHT_SPEED, "us": 1e-3}
+
+
+class Witness:
+    """Keeps a few events of a run, with their tracks."""
+
+    def __init__(self) -> None:
+        self.kept: list[tuple[Hits, Tracks]] = []
+        self._seen, self._hits, self._next, self._lock = 0, 0, 0, threading.Lock()
+
+    def wants_one(self) -> bool:
+        return (self._hits < _KEPT_HITS and len(self.kept) < _KEPT_EVENTS) or self._seen >= self._next
+
+    def see(self, hits: Hits, tracks: Tracks) -> None:
+        with self._lock:
+            if self.wants_one() and len(hits):
+                self.kept.append((hits, tracks))
+                self._hits, self._next = self._hits + len(hits), 4 * self._seen + 4
+            self._seen += 1
+
+
+def wrong_time_unit(model: Model, events: Sequence[Hits]) -> str | None:
+    """Return what to say if times are spread far more, or far less, than the model's."""
+    layers = model.layers
+    times = np.concatenate([np.zeros(0), *(event.t for event in events if event.t is not None)])
+    if layers.dimensions <= T or np.isfinite(times).sum() < _FEWEST_HITS:
+        return None
+    flight = (
+        np.concatenate([np.sqrt(e.x**2 + e.y**2 + e.z**2) for e in events if e.t is not None])[np.isfinite(times)]
+        / LIGHT_SPEED
+    )
+    usual = np.median((layers.high - layers.low)[layers.measures[:, T], T]) / 7
+    ratio = np.ptp(np.nanquantile(times, [0.16, 0.84])) / np.hypot(np.ptp(np.quantile(flight, [0.16, 0.84])), 2 * usual)
+    if 1 / 30 < ratio < 30:
+        return None
+    unit = min(_TIME_UNITS, key=lambda name: abs(np.log((ratio + 1e-30) / _TIME_UNITS[name])))
+    return f"their times are spread {ratio:.3g} times as far as the model's: if they are in {unit}, give --units {unit}"
+
+
+def _beam_offset(model: Model, tracks: Tracks) -> float:
+    from hitsieve.hough.training.sample.frame import centre_of
+
+    if model.fit is None or not model.fit.cylindrical or len(tracks) < 2 * _FEWEST_TRACKS:
+        return 0.0
+    centre, spread = centre_of(tracks["d0"], tracks["phi"])
+    return max(float(np.hypot(*(centre - model.fit.beam.centre[:2]))) - 8 * spread / np.sqrt(len(tracks)), 0.0)
+
+
+def _chi2(tracks: Tracks) -> float:
+    return float(np.median(tracks["chi2"] / tracks["ndf"].clip(1))) if len(tracks) >= _FEWEST_TRACKS else 0.0
+
+
+def _found_loosely(
+    model: Model, dead: np.ndarray, events: Sequence[Hits], sigma: float, impact: float
+) -> Tracks | None:
+    from hitsieve.calibration.adapting import loosened, with_efficiency, without_clocks
+    from hitsieve.hough.training.train import laid_out_again
+
+    alive = np.where(dead, 0, model.provenance.get("alive", 1))
+    loose = with_efficiency(loosened(without_clocks(model), sigma, impact), alive)
+    with suppress(InputError, ValueError):  # too dense for so loose a model, or no cell is left: nothing can be said
+        finder = HoughFinder(laid_out_again(loose, hits=max(map(len, events))))
+        return Tracks.concatenate([finder(event).tracks for event in events])
+    return None
+
+
+def _cause(model: Model, events: Sequence[Hits], dead: np.ndarray, found: Tracks, loose: Tracks, ignored: float) -> str:
+    remedy = "run `hitsieve calibrate` on these events, and find with the model that it writes"
+    if dead.any():
+        return f"the layers {named(model, np.flatnonzero(dead))} give no hits: {remedy}"
+    if (offset := _beam_offset(model, loose)) > _MOVED:
+        return f"the beam is {offset:.1f} mm from where the model has it: {remedy}"
+    if model.layers.dimensions > T and (ignored > 0.2 or _chi2(found) < _BAD_CHI2):
+        return f"their clock is shifted against the model's, or layers have moved: {remedy}"
+    return f"layers or modules are not where the model has them, or measure less well: {remedy}"
+
+
+def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) -> str | None:
+    """Return the cause and the remedy, if over 5% of these events' tracks are likely lost."""
+    events = [hits for hits, _ in kept]
+    if sum(map(len, events)) < _FEWEST_HITS or model.coordinates.names[:2] != ("x", "y"):
+        return None
+    found, counts = (
+        Tracks.concatenate([tracks for _, tracks in kept]),
+        sum(placer(event)[1].counts.sum(0) for event in events),
+    )
+    dead = dead_layers(model, np.asarray(counts)) & (np.array(model.provenance.get("alive", 1)) > 0.01)
+    few = len(found) < max(_FEW * len(events), 2e-3 * sum(map(len, events)) * (model.provenance["hits"] < 500_000))
+    if not (few or dead.any() or _chi2(found) > _BAD_CHI2 or _beam_offset(model, found) > _MOVED):
+        return None
+    if few and (unit := wrong_time_unit(model, events)):
+        return f"these events do not fit the model, as {unit}"
+    from hitsieve.calibration.evidence import sound
+
+    had = int(sound(model, found).sum())
+    for sigma, impact in _LOOSE:
+        if (loose := _found_loosely(model, dead, events, sigma, impact)) is None:
+            return None
+        more = int(sound(model, loose).sum()) - had
+        if more >= _FEWEST_TRACKS and more - 2 * np.sqrt(more) > _LOST * (had + more):
+            ignored = 1 - float(np.sum(counts)) / sum(map(len, events))
+            cause = _cause(model, events, dead, found, loose, ignored)
+            return f"these events do not fit the model, and about {more / (had + more):.0%} of their tracks are lost, as {cause}"
+    return None
