@@ -1,7 +1,8 @@
 """Training that checks its own model.
 
-Some of the sample's tracks are held back, and overlaid into events with single hits of the others as their noise. If the
-size of the user's events is not known, ever larger ones are tried, and the largest that the model copes with is reported.
+Some of the sample's tracks are held back, and overlaid into events with single hits of the others as their noise. If
+the size of the user's events is not known, ever larger ones are tried, and the largest that the model copes with is
+reported.
 """
 
 from collections.abc import Iterable
@@ -82,7 +83,8 @@ def _judged(
 
 
 def _check(finder: HoughFinder, merged: MergedEvents, held: np.ndarray, usage: Usage, size: int) -> dict[str, Any]:
-    model, events, found, seconds, before = finder.model, _overlay(merged, held, size), [], [], 0
+    model, events, found, before = finder.model, _overlay(merged, held, size), [], 0
+    seconds: list[float] = []
     rows = np.concatenate(events)
     owner = np.where(np.isin(merged.track[rows], held), merged.track[rows] + 1, 0)
     centred = model.symmetric and not model.layers.origin.any()
@@ -113,10 +115,19 @@ def _likeliest_cause(model: Model, figures: dict[str, Any], usage: Usage) -> str
         any("sectors have under" in text for text in model.provenance["warnings"])
         or model.provenance["tracks"] < 20_000
     ):
-        return f"{model.provenance['tracks']:,} tracks are too few for this detector: simulate more; 250,000 suit a collider's"
+        return (
+            f"{model.provenance['tracks']:,} tracks are too few for this detector: "
+            "simulate more; 250,000 suit a collider's"
+        )
     if "refused" in figures or (_wrong(figures) > MOST_WRONG and not model.provenance["guessed_hits"]):
-        return f"events of {figures['hits']:,} hits are too dense for these layers to tell tracks from chance: check --hits"
-    return "the hits are not points on smooth tracks, as a drift chamber's wires are not, or the truth does not belong to them"
+        return (
+            f"events of {figures['hits']:,} hits are too dense for these layers to tell tracks from chance: "
+            "check --hits"
+        )
+    return (
+        "the hits are not points on smooth tracks, as a drift chamber's wires are not, "
+        "or the truth does not belong to them"
+    )
 
 
 def _in_words(made: dict[str, Any]) -> list[str]:
@@ -125,8 +136,9 @@ def _in_words(made: dict[str, Any]) -> list[str]:
     if "refused" in check:
         return [*lines, f"check: events of {check['hits']:,} hits are refused: {check['refused']}"]
     lines.append(
-        f"check: {check['efficiency']:.1%} of {check['tracks']:,} held-back tracks found, with {check['fakes']:.1%} fakes and "
-        f"{check['duplicates']:.1%} duplicates, in events of {check['hits']:,} hits that take {1000 * check['seconds']:.3g} ms"
+        f"check: {check['efficiency']:.1%} of {check['tracks']:,} held-back tracks found, "
+        f"with {check['fakes']:.1%} fakes and {check['duplicates']:.1%} duplicates, "
+        f"in events of {check['hits']:,} hits that take {1000 * check['seconds']:.3g} ms"
     )
     pulls = {name: f", pull {width:.2f}" for name, width in check["pulls"].items()}
     return lines + [
@@ -155,6 +167,7 @@ def train_checked(events: Iterable[Event], options: TrainOptions, force: bool = 
         raise InputError(
             f"the model fails its own check, and is not kept: in events of {figures['hits']:,} hits it finds "
             f"{figures['efficiency']:.0%} of the sample's tracks, with {_wrong(figures):.0%} fakes and duplicates. "
-            f"The likeliest cause: {_likeliest_cause(model, figures, usage)}. --force (force=True) keeps it all the same"
+            f"The likeliest cause: {_likeliest_cause(model, figures, usage)}. "
+            "--force (force=True) keeps it all the same"
         )
     return model

@@ -39,8 +39,8 @@ def train(
 
     `overrides` are the fields of TrainOptions, such as `ranges={"eta": (-2.5, 2.5)}` or `time=False`.
 
-    The model is checked on tracks that were held back, and `describe` gives the result. One that finds under 80% of them,
-    or makes over 25% fakes and duplicates, raises InputError unless `force` is given.
+    The model is checked on tracks that were held back, and `describe` gives the result. One that finds under 80% of
+    them, or makes over 25% fakes and duplicates, raises InputError unless `force` is given.
     """
     if unknown := set(overrides) - set(TrainOptions.__dataclass_fields__):
         raise InputError(f"train has no option '{min(unknown)}': it has {', '.join(TrainOptions.__dataclass_fields__)}")

@@ -22,7 +22,8 @@ class MismatchError(InputError):
             else result
         )
         super().__init__(f"{cause}. Kept: {kept}")
-        self.tracks, self.summary = (result, None) if isinstance(result, Tracks) else (None, result)
+        self.tracks = result if isinstance(result, Tracks) else None
+        self.summary = None if isinstance(result, Tracks) else result
 
 
 class Watched:

@@ -19,7 +19,7 @@ def calibrate(
     units: Units = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fit a model to a real detector, from recorded events: the beam, alignment, dead modules, clocks and resolutions."""
+    """Fit a model to a real detector's recorded events: the beam, alignment, dead modules, clocks and resolutions."""
     from hitsieve.api.calibrate import calibrate
 
     calibrated = calibrate(model, files, output, field=field, options=read_options(column, units), overwrite=overwrite)

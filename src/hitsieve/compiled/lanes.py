@@ -18,7 +18,7 @@ from numba.np.arrayobj import populate_array
 from hitsieve.compiled.instructions import intrinsic
 from hitsieve.compiled.simd import FLOATS, LANES, in_every_lane
 
-_INLINED = {"forceinline": True, "_nrt": False}
+_INLINED: Any = {"forceinline": True, "_nrt": False}
 
 
 @lower_cast(types.Number, type(FLOATS))
@@ -78,7 +78,8 @@ for _name, _operators in {
 }.items():
     for _operator in _operators.split():
         _binary(getattr(operator, _operator), _instruction(_name))
-for _plain, _name in {math.sqrt: "sqrt", math.log: "log", math.exp: "exp", abs: "fabs"}.items():
+_FUNCTIONS: dict[Callable, str] = {math.sqrt: "sqrt", math.log: "log", math.exp: "exp", abs: "fabs"}
+for _plain, _name in _FUNCTIONS.items():
     _unary(_plain, _function(_name))
 _unary(operator.neg, _instruction("fneg"))
 _binary(math.copysign, _function("copysign"))

@@ -16,7 +16,7 @@ def grouped(outer: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 class Clouds(NamedTuple):
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     centre: np.ndarray  # [cloud, (x, y, z)]
     widths: np.ndarray  # rms along its principal axes, the least first
     normal: np.ndarray  # the first of those axes

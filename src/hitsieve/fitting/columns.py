@@ -37,7 +37,8 @@ def parameter_columns(names: Sequence[str], values: np.ndarray, covariance: np.n
             momentum = size * np.cosh(values[:, names.index("eta")]) if "eta" in names else size
             _weigh(momentum, bend, names.index("delay"), values, covariance)
             names[names.index("delay")] = "mass"
-    columns, errors = {}, np.sqrt(covariance.diagonal(0, 1, 2).T, order="C")
+    columns: dict[str, np.ndarray] = {}
+    errors = np.sqrt(covariance.diagonal(0, 1, 2).T, order="C")
     for name, value, error in zip(names, values.T.copy(), errors, strict=True):
         columns |= {name: value, f"{name}_err": error}
     lower = np.flatnonzero(np.tri(len(names), dtype=bool))

@@ -52,7 +52,8 @@ def _rough_points(layers: Layers, layer: np.ndarray, fitter: Fitter, fitted: Fit
 
 
 def _as_hits(layers: Layers, key: np.ndarray, point: np.ndarray) -> Hits:
-    return Hits(*point.T, layers.keys[key, 1], volume_id=layers.keys[key, 0])
+    x, y, z = point.T
+    return Hits(x, y, z, layers.keys[key, 1], volume_id=layers.keys[key, 0])
 
 
 def with_hits(tracks: Measurements, kept: np.ndarray, track: np.ndarray, rows: np.ndarray) -> Measurements:

@@ -55,7 +55,8 @@ def dipole_basis(planes: np.ndarray) -> Basis:
     """In each gap B_x and B_y have a mean and a slope, which say how much tracks bend there, and where."""
     edges = np.unique(planes.round(0))
     edges = edges[np.unique(np.linspace(0, len(edges) - 1, _MOST_GAPS + 1).round().astype(int))]
-    shapes = np.einsum("gi,ks,pq->gkpisq", np.eye(len(edges) - 1), [[1, 1], [-0.3, 0.3]], np.eye(PROFILES)[4:6])
+    mean_and_slope = np.array([[1, 1], [-0.3, 0.3]])
+    shapes = np.einsum("gi,ks,pq->gkpisq", np.eye(len(edges) - 1), mean_and_slope, np.eye(PROFILES)[4:6])
     profiles = np.concatenate([np.zeros((3, *shapes.shape[3:])), shapes.reshape(-1, *shapes.shape[3:])])
     return Basis(np.eye(len(profiles), 3), edges, profiles, 3)
 
@@ -152,7 +153,7 @@ def _loss_variance(hessian: np.ndarray, chosen: np.ndarray) -> float:
 
 
 def improve_field(model: FitModel, sample: Measured, basis: Basis, loss: bool) -> FitModel:
-    """Take one step, also in the energy `loss` if asked. A uniform field gets a map only if the tracks clearly ask for one."""
+    """Take one step, also in the energy `loss` if asked. A uniform field gets a map only if tracks clearly need it."""
     (hessian, tracks), field, count = _hessian(model, sample, basis), model.field, len(basis.uniform)
     plain, gained = _solved(hessian, np.r_[: basis.plain, count : count + loss])
     step, more = _solved(hessian, np.arange(count + loss))

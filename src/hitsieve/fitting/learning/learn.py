@@ -9,7 +9,7 @@ from hitsieve.fitting.learning.clocks import learn_clocks
 from hitsieve.fitting.learning.field import Basis, dipole_basis, improve_field, solenoid_basis
 from hitsieve.fitting.learning.modules import learn_modules
 from hitsieve.fitting.learning.noise import improve_noise
-from hitsieve.fitting.learning.sample import FitSample, measured
+from hitsieve.fitting.learning.sample import FitSample, Measured, measured
 from hitsieve.fitting.measuring import Measurements
 from hitsieve.fitting.model import ETA_BINS, PROFILES, Beam, Field, FitModel, Noise, Particle
 from hitsieve.support.progress import progress
@@ -131,8 +131,8 @@ def learn_fit(sample: FitSample, setting: Setting) -> tuple[FitModel, float]:
     prompt = sample.take(np.flatnonzero(sample.prompt)) if sample.prompt.mean() > 0.1 else sample
     basis = _basis(model, some) if sample.true and setting.bends else None
     rough, fine = (measured(model, prompt.thinned(hits * surfaces)) for hits in (_FEW, _SOME))
-    steps = [(measured(model, few), count, rough) for count in (1, 2, 2, 3)] + [(measured(model, some), 2, fine)]
-    steps += [(measured(model, some), 3, None), (measured(model, many), 3, None)]
+    steps: list[tuple[Measured, int, Measured | None]] = [(measured(model, few), n, rough) for n in (1, 2, 2, 3)]
+    steps += [(measured(model, some), 2, fine), (measured(model, some), 3, None), (measured(model, many), 3, None)]
     if basis is not None:
         model = improve_field(model, rough, basis.only_plain(), loss=False)
     for number, (tracks, count, for_field) in enumerate(progress(steps, "Learning the fit")):

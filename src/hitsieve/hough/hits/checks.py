@@ -52,6 +52,6 @@ def _require_in_place(layers: Layers, hits: Hits, local: LocalHits, mostly: bool
                 else ("It is from another detector, or in other units than mm: train a model on this detector")
             )
             raise InputError(
-                f"event {hits.event_id} has volume {original_volume(volume)}, layer {number} at {name} = {seen:.5g}, and the model has "
-                f"it at {trained:.5g} mm. {cause}"
+                f"event {hits.event_id} has volume {original_volume(volume)}, layer {number} at {name} = {seen:.5g}, "
+                f"and the model has it at {trained:.5g} mm. {cause}"
             )

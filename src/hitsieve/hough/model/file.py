@@ -33,10 +33,8 @@ Contents = TypeVar("Contents", bound=ModelContents)
 
 
 def _stored(fields: Any) -> dict[str, Any]:
-    return {
-        _STORED_AS.get(name, name): value
-        for name, value in (fields if isinstance(fields, dict) else fields._asdict()).items()
-    }
+    named: dict[str, Any] = fields if isinstance(fields, dict) else fields._asdict()
+    return {_STORED_AS.get(name, name): value for name, value in named.items()}
 
 
 def _cuts(stored: dict[str, Any]) -> Cuts:

@@ -195,7 +195,7 @@ def _model(merged: MergedEvents, read: _Read, fit: FitModel | None, options: Tra
         passes = passes_for(layers, families, symmetric, density, config)
     if not passes:
         raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
-    provenance = {"tracks": len(sample), "hits": hits, "guessed_hits": not (options.hits or of_events)}
+    provenance: dict[str, Any] = {"tracks": len(sample), "hits": hits, "guessed_hits": not (options.hits or of_events)}
     provenance |= {"options": asdict(options), "warnings": [text for each in families for text in thin_places(each)]}
     return Model(coordinates, layers, density, tuple(families), passes, provenance)
 

@@ -82,8 +82,8 @@ def _scan(
 def _rows(candidates: Candidates, first: int, stop: int) -> Candidates:
     rows = slice(first, stop)
     return Candidates(
-        candidates.score[rows], candidates.chi2[rows], candidates.pattern[rows], candidates.layer_count[rows], candidates.hit_count[rows],
-        candidates.contested[rows], candidates.hits[rows], candidates.parameters[rows],
+        candidates.score[rows], candidates.chi2[rows], candidates.pattern[rows], candidates.layer_count[rows],
+        candidates.hit_count[rows], candidates.contested[rows], candidates.hits[rows], candidates.parameters[rows],
     )  # fmt: skip
 
 

@@ -131,7 +131,7 @@ class Sector:
         return covered * (0.5 + 0.5 * margin / (half[..., axes] + 1e-12)).clip(0, 1).prod(-1)
 
     def _in_turn(self, cost: np.ndarray) -> np.ndarray:
-        """Order slots by their cost. Those that see much the same take turns with others, so that the first two say most."""
+        """Order slots by their cost. Those that see much the same take turns, so that the first two say most."""
         layers, layer = self.layers, self.slot_layer
         if layers.cylindrical:
             alike = abs(layers.middle[layer] - layers.middle[layer, None]) < _DOUBLE_SIDED

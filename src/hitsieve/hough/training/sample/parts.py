@@ -1,6 +1,7 @@
 """Telling apart the surfaces that share an id, such as two end-caps.
 
-The finder takes a layer to be thin in r or in z, or a cone. One that is not is cut where that makes it thinnest, again and again.
+The finder takes a layer to be thin in r or in z, or a cone. One that is not is cut where that makes it thinnest,
+again and again.
 """
 
 import numpy as np

@@ -19,7 +19,8 @@ def thinned(sample: Sample) -> Layers:
     layers, crossed = sample.layers, sample.first[:_JUDGED] >= 0
     place = np.arcsinh(layers.middle / np.median(abs(layers.middle) + 1e-9)) + 100 * layers.barrel
     used = crossed.mean(0) > 0.01
-    chosen, apart = [], np.where(used, np.inf, -1)
+    chosen: list[int] = []
+    apart = np.where(used, np.inf, -1)
     while apart.max() > 0 and np.quantile(crossed[:, chosen].sum(1), 0.5) < _SEARCHED:
         chosen.append(int(np.argmax(apart)))
         apart = np.minimum(apart, abs(place - place[chosen[-1]]))

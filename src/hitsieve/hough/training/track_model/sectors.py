@@ -68,7 +68,7 @@ def _wanted_splits(name: str, low: float, high: float, sample: Sample, symmetric
 
 
 def _with_a_stiff_sector(places: np.ndarray) -> np.ndarray:
-    """Give the straightest tracks a narrow sector. They hardly scatter, which alone tells them apart in a jet's core."""
+    """Give the straightest tracks a narrow sector. They hardly scatter, which alone parts them in a jet's core."""
     low, high, side = places[0], places[-1], len(places) // 2
     steps = (np.arange(side) / (side - 1)) ** max(1.0, 0.75 + 0.05 * side)
     return np.r_[(low * (_STIFF + (1 - _STIFF) * steps))[::-1], high * (_STIFF + (1 - _STIFF) * steps)]

@@ -1,7 +1,7 @@
 """Widening a track model for what its sample lacks.
 
-A track that misses the beam by d0, or an electron that radiates, has the hits of one of the sample's, each moved a known
-way. So either adds to a sector's covariance, and needs no tracks of its own.
+A track that misses the beam by d0, or an electron that radiates, has the hits of one of the sample's, each moved a
+known way. So either adds to a sector's covariance, and needs no tracks of its own.
 """
 
 from dataclasses import replace
