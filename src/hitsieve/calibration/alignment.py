@@ -120,6 +120,7 @@ def improve(solution: Solution, modules: Modules, sample: Measured, tracks: Weig
     )
     if not by_module and np.array_equal(solution.layer_widths, _LEAST):
         return bool(solution.layers.any() or solution.modules.any())
+    seen = layer_hessian.diagonal()[::6] + layer_hessian.diagonal()[1::6] > 0
     free = (np.arange(count) >= surfaces).repeat(6) * by_module
     for _ in range(_ADAPTING):
         layer_prior, module_prior = (
@@ -156,4 +157,5 @@ def improve(solution: Solution, modules: Modules, sample: Measured, tracks: Weig
         solution.layer_widths = _adapted(solution.layers, 1 - of_layers.diagonal() * layer_prior)
         if by_module:
             solution.module_widths = _adapted(solution.modules, 1 - of_modules.diagonal(0, 1, 2) * module_prior)
+    solution.layers[:, :3] -= solution.layers[seen, :3].mean(0)  # the beam, which held the whole in place, follows
     return True

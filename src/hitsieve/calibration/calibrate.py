@@ -148,6 +148,8 @@ def _learn(
     for aligning in (True, False):
         sample, _ = fitted_again(model, evidence)
         fit = conditions.resolutions_from(_fit(model), sample, given)
+        if solution.modules.any():  # modules that have moved towards their hits make those seem better than they are
+            fit = fit._replace(noise=fit.noise._replace(variance=np.maximum(fit.noise.variance, given)))
         fit = fit._replace(beam=conditions.beam_from(fit.beam, sample.seeds)) if fit.cylindrical else fit
         model, d0_sigma = replace(model, fit=fit), np.full(len(sample), np.inf)
         if aligning:
