@@ -207,7 +207,7 @@ def _following_the_beam(model: Model, before: FitModel) -> Model:
     )
 
 
-def _in_words(model: Model, given: Model, evidence: Evidence, solution: Solution, counts: tuple[int, int]) -> list[str]:
+def _in_words(model: Model, given: np.ndarray, evidence: Evidence, solution: Solution, counts: tuple[int, int]) -> list[str]:
     fit, now, surfaces = _fit(model), model.placement.alignment, len(model.layers.keys)
     lines = [
         f"calibrated on {len(evidence.seeds):,} tracks of {evidence.events:,} events; the last few now give {counts[1]:,} good tracks, and gave {counts[0]:,}"
@@ -228,7 +228,7 @@ def _in_words(model: Model, given: Model, evidence: Evidence, solution: Solution
         )
     if fit.timed:
         lines.append(f"  clocks: moved by {now.clock[:surfaces].min():.3f} to {now.clock[:surfaces].max():.3f} ns")
-    ratio = np.sqrt(np.median(fit.noise.variance / _fit(given).noise.variance, 1))
+    ratio = np.sqrt(np.median(fit.noise.variance / given, 1))
     return lines + [f"  resolutions: {ratio.min():.2f} to {ratio.max():.2f} times the given model's"] * bool(
         np.ptp(ratio) > 0.01
     )
@@ -272,5 +272,5 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
         raise InputError(
             f"the calibrated model finds {counts[1]:,} good tracks where the given one finds {counts[0]:,}, so it is not kept: give {4 * evidence.events:,} events, or go on with the given one"
         )
-    summary = _in_words(model, given, evidence, solution, (counts[0], counts[1]))
+    summary = _in_words(model, fit.noise.variance, evidence, solution, (counts[0], counts[1]))
     return Calibration(replace(model, provenance=model.provenance | {"summary": summary}), given, evidence)

@@ -6,7 +6,7 @@ where the detector differs from the model does that find many more.
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,14 +19,16 @@ from hitsieve.hough.model import Model
 from hitsieve.hough.model.layers import T
 from hitsieve.support.errors import InputError
 
-_LOST = 0.05  # of the tracks
+_LOST = 0.04  # of the tracks; a little under the promised 5%, as it is estimated from a few events
 _KEPT_HITS, _KEPT_EVENTS = 20_000, 100  # of the first events; then one each time that their number has doubled
 _FEWEST_HITS, _FEWEST_TRACKS = 150, 10  # from which anything can be said
 _BAD_CHI2 = 1.7  # the median of chi2/ndf
 _MOVED = 0.25  # mm, of the beam
-_FEW = 2.0  # tracks an event
+_ON_TRACKS = 0.03  # of the hits, at least, usually are
+_MOSTLY_BACKGROUND, _FEW = 500_000, 2.0  # but in events of so many hits, only so many tracks need be
 _LOOSE = (0.08, 1.0), (0.35, 2.5)  # mm: the rms by which hits may be off, and how far the beam
 _TIME_UNITS = {"ps": 1000.0, "mm/c": LIGHT_SPEED, "us": 1e-3}
+_LOOSE_FINDERS = WeakKeyDictionary[Model, dict[tuple, HoughFinder]]()
 
 
 class Witness:
@@ -78,55 +80,71 @@ def _chi2(tracks: Tracks) -> float:
     return float(np.median(tracks["chi2"] / tracks["ndf"].clip(1))) if len(tracks) >= _FEWEST_TRACKS else 0.0
 
 
-def _found_loosely(
-    model: Model, dead: np.ndarray, events: Sequence[Hits], sigma: float, impact: float
-) -> Tracks | None:
+def _loose_finder(model: Model, dead: np.ndarray, hits: int, looseness: tuple[float, float]) -> HoughFinder:
+    """Laying it out takes seconds, so it is kept with its model."""
     from hitsieve.calibration.adapting import loosened, with_efficiency, without_clocks
     from hitsieve.hough.training.train import laid_out_again
 
-    alive = np.where(dead, 0, model.provenance.get("alive", 1))
-    loose = with_efficiency(loosened(without_clocks(model), sigma, impact), alive)
-    with suppress(InputError, ValueError):  # too dense for so loose a model, or no cell is left: nothing can be said
-        finder = HoughFinder(laid_out_again(loose, hits=max(map(len, events))))
-        return Tracks.concatenate([finder(event).tracks for event in events])
-    return None
+    finders, key = _LOOSE_FINDERS.setdefault(model, {}), (dead.tobytes(), size := 4 ** int(np.log2(hits) / 2 + 1), looseness)
+    if key not in finders:
+        loose = with_efficiency(loosened(without_clocks(model), *looseness), np.where(dead, 0, model.provenance.get("alive", 1)))
+        finders[key] = HoughFinder(laid_out_again(loose, hits=size))
+    return finders[key]
 
 
-def _cause(model: Model, events: Sequence[Hits], dead: np.ndarray, found: Tracks, loose: Tracks, ignored: float) -> str:
+def _search_again(model: Model, finder: HoughFinder, kept: Sequence[tuple[Hits, Tracks]]) -> tuple[Tracks, int]:
+    """Return the sound tracks that a finder has, and how many of them are new."""
+    from hitsieve.calibration.evidence import sound
+
+    parts, new = [], 0
+    for hits, found in kept:
+        tracks = finder(hits).tracks
+        parts.append(tracks := tracks.take(sound(model, tracks)))
+        known = np.r_[0, np.isin(tracks.hit_ids, found.hit_ids).cumsum()][tracks.offsets]
+        new += int(np.sum(2 * np.diff(known) <= np.diff(tracks.offsets)))
+    return Tracks.concatenate(parts), new
+
+
+def _is_late(model: Model, tracks: Tracks) -> bool:
+    if model.fit is None or "t0" not in tracks.columns or len(tracks) < _FEWEST_TRACKS:
+        return False
+    return bool(abs(np.median(tracks["t0"]) - model.fit.beam.centre[3]) > 1.5 * np.sqrt(model.fit.beam.covariance[3, 3]) + 0.02)
+
+
+def _cause(model: Model, dead: np.ndarray, found: Tracks, loose: Tracks, ignored: float) -> str:
     remedy = "run `hitsieve calibrate` on these events, and find with the model that it writes"
     if dead.any():
         return f"the layers {named(model, np.flatnonzero(dead))} give no hits: {remedy}"
     if (offset := _beam_offset(model, loose)) > _MOVED:
         return f"the beam is {offset:.1f} mm from where the model has it: {remedy}"
-    if model.layers.dimensions > T and (ignored > 0.2 or _chi2(found) < _BAD_CHI2):
+    if model.layers.dimensions > T and (ignored > 0.2 or _is_late(model, found) or _chi2(found) < _BAD_CHI2):
         return f"their clock is shifted against the model's, or layers have moved: {remedy}"
     return f"layers or modules are not where the model has them, or measure less well: {remedy}"
 
 
-def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) -> str | None:
-    """Return the cause and the remedy, if over 5% of these events' tracks are likely lost."""
-    events = [hits for hits, _ in kept]
-    if sum(map(len, events)) < _FEWEST_HITS or model.coordinates.names[:2] != ("x", "y"):
-        return None
-    found, counts = (
-        Tracks.concatenate([tracks for _, tracks in kept]),
-        sum(placer(event)[1].counts.sum(0) for event in events),
-    )
-    dead = dead_layers(model, np.asarray(counts)) & (np.array(model.provenance.get("alive", 1)) > 0.01)
-    few = len(found) < max(_FEW * len(events), 2e-3 * sum(map(len, events)) * (model.provenance["hits"] < 500_000))
-    if not (few or dead.any() or _chi2(found) > _BAD_CHI2 or _beam_offset(model, found) > _MOVED):
-        return None
-    if few and (unit := wrong_time_unit(model, events)):
-        return f"these events do not fit the model, as {unit}"
-    from hitsieve.calibration.evidence import sound
+def _is_suspect(model: Model, events: Sequence[Hits], found: Tracks) -> bool:
+    on_tracks = len(found.hit_ids) / sum(map(len, events))
+    few = len(found) < _FEW * len(events) if model.provenance["hits"] > _MOSTLY_BACKGROUND else on_tracks < _ON_TRACKS
+    return few or _chi2(found) > _BAD_CHI2 or _beam_offset(model, found) > _MOVED or _is_late(model, found)
 
-    had = int(sound(model, found).sum())
-    for sigma, impact in _LOOSE:
-        if (loose := _found_loosely(model, dead, events, sigma, impact)) is None:
+
+def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) -> str | None:
+    """Return the cause and the remedy, if about 5% or more of these events' tracks are lost."""
+    events = [hits for hits, _ in kept]
+    if (hits := sum(map(len, events))) < _FEWEST_HITS or model.coordinates.names[:2] != ("x", "y"):
+        return None
+    found, counts = Tracks.concatenate([tracks for _, tracks in kept]), np.sum([placer(own)[1].counts.sum(0) for own in events], 0)
+    dead = dead_layers(model, counts) & (np.array(model.provenance.get("alive", 1)) > 0.01)
+    if not (dead.any() or _is_suspect(model, events, found)):
+        return None
+    if len(found) < _FEWEST_TRACKS and (unit := wrong_time_unit(model, events)):
+        return f"these events do not fit the model, as {unit}"
+    for looseness in _LOOSE:
+        try:
+            loose, new = _search_again(model, _loose_finder(model, dead, max(map(len, events)), looseness), kept)
+        except InputError:  # too dense for so loose a model: nothing can be said
             return None
-        more = int(sound(model, loose).sum()) - had
-        if more >= _FEWEST_TRACKS and more - 2 * np.sqrt(more) > _LOST * (had + more):
-            ignored = 1 - float(np.sum(counts)) / sum(map(len, events))
-            cause = _cause(model, events, dead, found, loose, ignored)
-            return f"these events do not fit the model, and about {more / (had + more):.0%} of their tracks are lost, as {cause}"
+        if new >= _FEWEST_TRACKS and new > _LOST * len(loose):
+            cause = _cause(model, dead, found, loose, 1 - counts.sum() / hits)
+            return f"these events do not fit the model, and about {new / len(loose):.0%} of their tracks are lost, as {cause}"
     return None
