@@ -7,7 +7,8 @@ from typing import Any
 
 from hitsieve.batch.run import Summary
 from hitsieve.calibration.mismatch import Witness, mismatch
-from hitsieve.data import Event, Found, Hits, Tracks
+from hitsieve.data import Event, Found, FoundInBlock, Hits, Tracks
+from hitsieve.data.block import Block
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.support.errors import InputError
 
@@ -47,8 +48,11 @@ class Watched:
         self.witness.see(hits, found.tracks)
         return found
 
+    def find_block(self, block: Block) -> FoundInBlock | None:
+        return self.finder.find_block(block)
+
     def require_a_match(self, result: Any, events: Iterable[Event]) -> None:
-        """If other processes did the work, the first of the run's `events` are found again here."""
+        """If other processes did the work, or it was done in blocks, the first of the run's `events` are found again here."""
         if not self.witness.kept:
             finder = self.finder if self.finder.backend == "cpu" else HoughFinder(self.finder.model)
             with suppress(InputError):

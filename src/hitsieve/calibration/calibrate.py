@@ -207,7 +207,9 @@ def _following_the_beam(model: Model, before: FitModel) -> Model:
     )
 
 
-def _in_words(model: Model, given: np.ndarray, evidence: Evidence, solution: Solution, counts: tuple[int, int]) -> list[str]:
+def _in_words(
+    model: Model, given: np.ndarray, evidence: Evidence, solution: Solution, counts: tuple[int, int]
+) -> list[str]:
     fit, now, surfaces = _fit(model), model.placement.alignment, len(model.layers.keys)
     lines = [
         f"calibrated on {len(evidence.seeds):,} tracks of {evidence.events:,} events; the last few now give {counts[1]:,} good tracks, and gave {counts[0]:,}"

@@ -85,9 +85,14 @@ def _loose_finder(model: Model, dead: np.ndarray, hits: int, looseness: tuple[fl
     from hitsieve.calibration.adapting import loosened, with_efficiency, without_clocks
     from hitsieve.hough.training.train import laid_out_again
 
-    finders, key = _LOOSE_FINDERS.setdefault(model, {}), (dead.tobytes(), size := 4 ** int(np.log2(hits) / 2 + 1), looseness)
+    finders, key = (
+        _LOOSE_FINDERS.setdefault(model, {}),
+        (dead.tobytes(), size := 4 ** int(np.log2(hits) / 2 + 1), looseness),
+    )
     if key not in finders:
-        loose = with_efficiency(loosened(without_clocks(model), *looseness), np.where(dead, 0, model.provenance.get("alive", 1)))
+        loose = with_efficiency(
+            loosened(without_clocks(model), *looseness), np.where(dead, 0, model.provenance.get("alive", 1))
+        )
         finders[key] = HoughFinder(laid_out_again(loose, hits=size))
     return finders[key]
 
@@ -108,7 +113,9 @@ def _search_again(model: Model, finder: HoughFinder, kept: Sequence[tuple[Hits, 
 def _is_late(model: Model, tracks: Tracks) -> bool:
     if model.fit is None or "t0" not in tracks.columns or len(tracks) < _FEWEST_TRACKS:
         return False
-    return bool(abs(np.median(tracks["t0"]) - model.fit.beam.centre[3]) > 1.5 * np.sqrt(model.fit.beam.covariance[3, 3]) + 0.02)
+    return bool(
+        abs(np.median(tracks["t0"]) - model.fit.beam.centre[3]) > 1.5 * np.sqrt(model.fit.beam.covariance[3, 3]) + 0.02
+    )
 
 
 def _cause(model: Model, dead: np.ndarray, found: Tracks, loose: Tracks, ignored: float) -> str:
@@ -133,7 +140,10 @@ def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) 
     events = [hits for hits, _ in kept]
     if (hits := sum(map(len, events))) < _FEWEST_HITS or model.coordinates.names[:2] != ("x", "y"):
         return None
-    found, counts = Tracks.concatenate([tracks for _, tracks in kept]), np.sum([placer(own)[1].counts.sum(0) for own in events], 0)
+    found, counts = (
+        Tracks.concatenate([tracks for _, tracks in kept]),
+        np.sum([placer(own)[1].counts.sum(0) for own in events], 0),
+    )
     dead = dead_layers(model, counts) & (np.array(model.provenance.get("alive", 1)) > 0.01)
     if not (dead.any() or _is_suspect(model, events, found)):
         return None

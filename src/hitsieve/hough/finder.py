@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hitsieve.compiled.threads import SERIAL, ThreadPool, load_thread_kernel, thread_pool
-from hitsieve.data import Found, Hits
+from hitsieve.data import Found, FoundInBlock, Hits
+from hitsieve.data.block import Block
+from hitsieve.data.columns import read_only
 from hitsieve.hough.ambiguity import withdraw
 from hitsieve.hough.backends.base import PassResult, PassRunner
 from hitsieve.hough.backends.cpu.backend import CpuPass
@@ -98,8 +100,26 @@ class HoughFinder:
         with thread_pool(threads) as pool:
             placed, local, counts = self.placer(hits, pool)
             for grid, result in self.run(local, watch, pool):
-                parts.append(Chosen(result.candidates, result.accepted, grid))
+                parts.append(Chosen(result.candidates, result.accepted, grid.row, grid))
                 counts |= {name: counts.get(name, 0) + count for name, count in result.counts.items()}
             tracks = self._table_builder(hits, placed, parts, pool)
         watch.lap("final fit")
         return Found(tracks, watch.stages, counts)
+
+    def find_block(self, block: Block) -> FoundInBlock | None:
+        """Find many small events in one call. That takes tracks along a beam, with one pass and a final fit."""
+        model, (run_pass, *later), watch = self.model, self.passes, Stopwatch()
+        simple = model.fit and not (later or model.layers.cylindrical or model.all_layers or model.coordinates.sized)
+        if not (simple and isinstance(run_pass, CpuPass)):
+            return None
+        placed, local, _ = self.placer(block.hits)
+        local, allowed = local._replace(hit_id=read_only(block.hit_id)), effort_allowed(model.provenance["hits"])
+        if local.strays.any() or (result := run_pass.in_events(local, block.offsets, allowed)) is None:
+            return None
+        (found, total, counts), ignored = result, np.add.reduceat(local.layer < 0, block.offsets[:-1], dtype=np.int64)
+        watch.lap("fit")
+        part = Chosen(found.tracks, np.arange(total), np.arange(len(placed), dtype=np.uint32))
+        tracks = self._table_builder(block.hits, placed, [part], SERIAL)
+        watch.lap("final fit")
+        counts = {"ignored_hits": ignored, "unknown_layer_hits": 0 * ignored} | counts
+        return FoundInBlock(tracks, found.tracks_per_event, watch.stages, counts)

@@ -36,7 +36,8 @@ class Chosen(NamedTuple):
 
     candidates: Candidates
     accepted: np.ndarray
-    grid: Grid
+    row_of_hit: np.ndarray
+    grid: Grid | None = None  # which only the track model's fit needs
 
 
 class Wanted(NamedTuple):
@@ -58,8 +59,8 @@ def _hit_rows(parts: Sequence[Chosen]) -> tuple[np.ndarray, np.ndarray]:
     """Return the tracks' offsets, and their hits as rows of the event."""
     offsets = np.concatenate([[0], *(part.candidates.hit_count[part.accepted] for part in parts)]).cumsum()
     rows, before = np.empty(offsets[-1], np.int64), 0
-    for candidates, accepted, grid in parts:
-        _list_rows(candidates.hits, candidates.hit_count, accepted, grid.row, rows[offsets[before] :])
+    for candidates, accepted, row_of_hit, _ in parts:
+        _list_rows(candidates.hits, candidates.hit_count, accepted, row_of_hit, rows[offsets[before] :])
         before += len(accepted)
     return offsets, rows
 
@@ -88,14 +89,13 @@ class FinalFit:
     def __init__(self, model: Model, fit: FitModel, wanted: Wanted) -> None:
         self.fitter, self._model, self._wanted = Fitter(fit), model, wanted
         self._families, layers = [model.families[each.family] for each in model.passes], model.layers
-        ends = np.where(layers.barrel, [layers.middle, layers.high[:, V]], [layers.high[:, V], abs(layers.middle)]).max(
-            1
-        )
+        across, along = layers.high[:, V], layers.middle
+        ends = np.where(layers.barrel, [along, across], [across, abs(along)]).max(1)
         self._reach = (_BEYOND_THE_LAST * ends[0], 2 * ends[1]) if fit.cylindrical and fit.particle.bends else None
 
     def _seeds(self, parts: Sequence[Chosen]) -> Seeds:
         parameters, constrained = [], []
-        for family, (candidates, accepted, _) in zip(self._families, parts, strict=True):
+        for family, (candidates, accepted, *_) in zip(self._families, parts, strict=True):
             values = family.fixed | dict(zip(family.parameters, candidates.parameters[accepted].T, strict=True))
             parameters.append(seeds_of(values, self.fitter.model.cylindrical, len(accepted)))
             constrained.append(np.full(len(accepted), self._wanted.beam_constraint and family.name != "displaced"))
@@ -139,7 +139,8 @@ class TrackModelFit:
 
     def _refitted(self, number: int, part: Chosen) -> tuple[np.ndarray, ...]:
         """Return a pass's values, covariance, chi2, ndf and residuals."""
-        family, (candidates, accepted, grid) = self._model.families[number], part
+        family, (candidates, accepted, _, grid) = self._model.families[number], part
+        assert grid is not None
         track_model, count, size = family.track_model, len(accepted), len(family.parameters)
         own = (
             getattr(candidates, name)[accepted] for name in ("hits", "layer_count", "hit_count", "parameters", "chi2")

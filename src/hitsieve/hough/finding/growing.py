@@ -21,7 +21,7 @@ from hitsieve.hough.model.track_model import MAX_SLOTS, TrackModel, sector_at
 
 _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
-_SETTLED = 5  # layers that place a track well enough to linearise its final fit
+_SHORT = 5  # layers, up to which a track is always fitted again
 _MAX_THIRDS = 4
 _FULL_OF_HOLES = -13.0  # the log chance of its holes, below which a candidate may join the strips of two tracks
 
@@ -48,13 +48,14 @@ def _fit(constants: PassConstants, grid: Grid, sector: int, size: int, least: fl
     if grid.periodic:
         track.parameters[0] = wrapped(track.parameters[0])
     for refit in range(2):
+        settled = MAX_SLOTS if refit else constants.cuts.settled
         nearest = sector_at(track_model, track.parameters)
         sector = nearest if track_model.slot_count[nearest] else sector
-        score, size, chi2 = follow(constants, grid, sector, size, MAX_SLOTS if refit else _SETTLED, work)
-        if size < constants.cuts.min_layers or not (score > least or (size == _SETTLED and not refit)):
+        score, size, chi2 = follow(constants, grid, sector, size, settled, work)
+        if size < constants.cuts.min_layers or not (score > least or size == settled):
             break
         inside = _in_range(track_model, track, work.state.variance)
-        if refit or size > _SETTLED:
+        if refit or (size > _SHORT and size != settled):
             return sector, score if inside else REJECTED, size, chi2
     return sector, REJECTED, size, chi2
 

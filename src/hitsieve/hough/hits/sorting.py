@@ -28,7 +28,7 @@ _ROWS_AHEAD = 64
 _SIZE_PRIOR = 0.3  # hits of each size that a zone is taken to have besides its own
 
 
-class _Work(NamedTuple):
+class SortMemory(NamedTuple):
     cursors: np.ndarray  # [block, layer + 1]: where its next row is listed
     rows: np.ndarray  # by layer
     keys: np.ndarray  # [thread, (by row, by box), hit] of one layer
@@ -129,7 +129,7 @@ def _describe(grid: Grid, local: LocalHits, layer: int, first: int, stop: int) -
 
 
 @jitted(inline=False, unroll=True)
-def _sort_layer(layer: int, thread: int, grid: Grid, local: LocalHits, work: _Work) -> None:
+def _sort_layer(layer: int, thread: int, grid: Grid, local: LocalHits, work: SortMemory) -> None:
     cursor, start = work.cursors[len(work.cursors) - 1], work.starts[thread]
     rows, before = work.rows[cursor[layer] : cursor[layer + 1]], cursor[layer] - cursor[0]
     boxes, total = grid.first_box[layer + 1] - grid.first_box[layer], 0
@@ -166,8 +166,8 @@ def _shape_layer(layers: Layers, layer: int, hits: int, grid: Grid) -> None:
     grid.first_box[layer + 1] = grid.first_box[layer] + shape[U] * shape[V]
 
 
-@kernel
-def _sort(threads: ThreadPool, layers: Layers, local: LocalHits, grid: Grid, work: _Work) -> int:
+@jitted(inline=False)
+def sort_hits(threads: ThreadPool, layers: Layers, local: LocalHits, grid: Grid, work: SortMemory) -> int:
     """Fill the grid. Return -1, or the row of a hit in an overcrowded box."""
     counts, listed, crowded = local.counts, 0, -1
     for block in range(len(counts)):
@@ -187,14 +187,18 @@ def _sort(threads: ThreadPool, layers: Layers, local: LocalHits, grid: Grid, wor
     return crowded
 
 
+@kernel
+def _sort(threads: ThreadPool, layers: Layers, local: LocalHits, grid: Grid, work: SortMemory) -> int:
+    return sort_hits(threads, layers, local, grid, work)
+
+
 def _most_boxes(hits: int) -> int:
     return hits + _SPARE_COLUMNS * (isqrt(hits // _COLUMNS_PER_BAND + 2) + 1)
 
 
-def build_grid(layers: Layers, local: LocalHits, threads: ThreadPool = SERIAL) -> Grid:
-    """Sort the hits that are in use."""
-    counts, sized = local.counts.sum(0).tolist(), len(local.cluster_sizes) > 0
-    total, most, count = sum(counts), max(counts), len(counts)
+def room_for(layers: Layers, local: LocalHits, total: int, most: int, threads: int) -> tuple[Grid, SortMemory]:
+    """Return an empty grid and working memory for `total` hits, of which a layer has `most`."""
+    count, sized = len(layers.middle), len(local.cluster_sizes) > 0
     grid = Grid(
         periodic=layers.cylindrical,
         points=np.empty((total + NEAR_AT_ONCE, 4), np.float32),
@@ -209,18 +213,25 @@ def build_grid(layers: Layers, local: LocalHits, threads: ThreadPool = SERIAL) -
         time_density=np.empty((count, TIME_BINS)),
         size_share=np.full((count * sized, ZONES, 2, MAX_SIZE + 1), _SIZE_PRIOR, np.float32),
     )
-    work = _Work(
+    work = SortMemory(
         cursors=np.empty((len(local.counts), count + 1), np.int64),
         rows=np.empty(len(local.layer), np.uint32),
-        keys=np.empty((threads.size, 2, most + LANES), np.int64),
-        starts=np.empty((threads.size, _most_boxes(most) + 1), np.uint32),
+        keys=np.empty((threads, 2, most + LANES), np.int64),
+        starts=np.empty((threads, _most_boxes(most) + 1), np.uint32),
         crowded=np.empty(count, np.int64),
     )
+    return grid, work
+
+
+def build_grid(layers: Layers, local: LocalHits, threads: ThreadPool = SERIAL) -> Grid:
+    """Sort the hits that are in use."""
+    counts = local.counts.sum(0).tolist()
+    grid, work = room_for(layers, local, sum(counts), max(counts), threads.size)
     crowded = _sort(threads, layers, local, grid, work)
     if crowded >= 0:
         raise InputError(
             f"hundreds of hits lie in one spot, that of hit {local.hit_id[crowded]}: remove repeated or stuck hits"
         )
-    if sized:
+    if len(local.cluster_sizes):
         grid.size_share[:] /= grid.size_share.sum(-1, keepdims=True)
     return grid

@@ -24,6 +24,7 @@ class Cuts(NamedTuple):
     log_share: float = 0.0  # log of the fraction of the family's tracks that this pass covers
     retry: bool = False  # whether a pair that grew no candidate is tried again in other slices
     branch: bool = False  # whether a pair of hits says so little that each third is tried
+    settled: int = 5  # layers after which a track is linearised anew, if it has moved far from its seed
 
 
 class PassConstants(NamedTuple):

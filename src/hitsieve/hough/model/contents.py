@@ -18,6 +18,7 @@ from hitsieve.hough.model.track_model import TrackModel
 
 DENSITY_BINS = 32
 FORMAT_VERSION = 2
+NEW_CUTS = 3  # the last of the Cuts, which version 1 does not have
 
 
 def flattened(fields: Any, prefix: str = "") -> dict[str, Any]:
@@ -109,7 +110,7 @@ class ModelContents:
         ]
         parts += [flattened(part).values() for part in self.additions.values() if version > 1]
         for part in parts + [
-            (p.family, *p.cells, *p.cuts[: None if version > 1 else -2], p.size_limits) for p in self.passes
+            (p.family, *p.cells, *p.cuts[: None if version > 1 else -NEW_CUTS], p.size_limits) for p in self.passes
         ]:
             for value in part:
                 digest.update(np.ascontiguousarray(value).data)

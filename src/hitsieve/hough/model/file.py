@@ -14,7 +14,7 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import FORMAT_VERSION, Family, ModelContents, Pass, flattened
+from hitsieve.hough.model.contents import FORMAT_VERSION, NEW_CUTS, Family, ModelContents, Pass, flattened
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
@@ -38,7 +38,7 @@ def _stored(fields: Any) -> dict[str, Any]:
 
 
 def _cuts(stored: dict[str, Any]) -> Cuts:
-    stored = {"retry": False, "branch": False} | stored  # version 1 has neither
+    stored = {name: Cuts._field_defaults[name] for name in Cuts._fields[-NEW_CUTS:]} | stored
     return Cuts(*(stored[_STORED_AS.get(name, name)] for name in Cuts._fields))
 
 

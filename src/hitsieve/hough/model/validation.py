@@ -167,7 +167,7 @@ def _check_header(model: ModelContents) -> None:
     for each in model.passes:
         require("passes", type(each.family) is int and 0 <= each.family < len(families))
         same = [type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)]
-        require("cuts", [*same, *map(_is_number, each.cuts[:-2])])
+        require("cuts", [*same, *(_is_number(value + 0) for value in each.cuts)])
 
 
 def _check_placement(model: ModelContents) -> None:

@@ -70,13 +70,18 @@ def _mark(voters: np.ndarray, cell: int, bits: int) -> None:
     voters[cell] |= bits
 
 
-@kernel
-def _attach(cells: HoughArray, index: Index, grid: Grid, voters: np.ndarray, allowed: int) -> int:
+@jitted
+def attach_hits(cells: HoughArray, index: Index, grid: Grid, voters: np.ndarray, allowed: int) -> int:
     spent = 0
     for hit, layer in enumerate(grid.layer):
         if spent <= allowed:
             spent += COMPARISON * attach_hit(cells, index, layer, grid.points[hit], _mark, voters)
     return spent
+
+
+@kernel
+def _attach(cells: HoughArray, index: Index, grid: Grid, voters: np.ndarray, allowed: int) -> int:
+    return attach_hits(cells, index, grid, voters, allowed)
 
 
 def index_of(cells: HoughArray) -> Index:

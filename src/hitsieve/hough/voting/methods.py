@@ -33,13 +33,13 @@ class Vote:
     def __init__(self, cells: HoughArray, literal: bool = False) -> None:
         self.cells, self._symmetric = cells, cells.phi_bins > 1 and not literal
         self.layout = layout_of(cells) if self._symmetric else ImageLayout.empty()
-        self._index = None if self._symmetric or literal else index_of(cells)
+        self.index = None if self._symmetric or literal else index_of(cells)
 
     def prepare(self, grid: Grid, threads: ThreadPool, allowed: int) -> VoteInput:
         if self._symmetric:
             return VoteInput(self.layout, draw(self.cells, self.layout, grid, threads), _NOT_YET, 0)
-        if self._index is not None:
-            return VoteInput(self.layout, _NO_IMAGE, *indexed_vote(self.cells, self._index, grid, allowed))
+        if self.index is not None:
+            return VoteInput(self.layout, _NO_IMAGE, *indexed_vote(self.cells, self.index, grid, allowed))
         codes = quantise(self.cells, grid.points, grid.layer)
         fired = reference.vote(self.cells, codes, grid.layer, 0, len(self.cells.sector))
         return VoteInput(self.layout, _NO_IMAGE, fired, 0)

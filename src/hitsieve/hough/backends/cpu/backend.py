@@ -7,15 +7,18 @@ from functools import partial
 import numpy as np
 
 from hitsieve.compiled.structs import Pinned
-from hitsieve.compiled.threads import ThreadPool
+from hitsieve.compiled.threads import SERIAL, ThreadPool
 from hitsieve.hough.ambiguity import resolve
 from hitsieve.hough.backends.base import PassResult
 from hitsieve.hough.backends.cpu import chunks
+from hitsieve.hough.backends.cpu.blocks import BlockResults, EventMemory, find_in_events
 from hitsieve.hough.backends.cpu.chunks import FIRED, SPENT, VOTING, WORKING, ChunkResults, ThreadMemory
 from hitsieve.hough.effort import TooDenseError
 from hitsieve.hough.finding.seed_tables import Tables
 from hitsieve.hough.finding.workspace import CANDIDATES, PAIRS, SEEDS, Candidates
 from hitsieve.hough.hits.grid import Grid
+from hitsieve.hough.hits.local import LocalHits
+from hitsieve.hough.hits.sorting import room_for
 from hitsieve.hough.model.array import Fired
 from hitsieve.hough.model.constants import PassConstants
 from hitsieve.hough.voting.methods import Vote, VoteInput, fired_cells
@@ -67,6 +70,36 @@ class CpuPass:
             if (needed := int(results.counts[:, CANDIDATES].max())) < room:
                 return results
             room = self._room = max(2 * needed, self._room)
+
+    def in_events(
+        self, local: LocalHits, offsets: np.ndarray, allowed: int
+    ) -> tuple[BlockResults, int, dict[str, np.ndarray]] | None:
+        """Find the tracks of many events, and count them and the work. Return None if this pass or an event is unfit."""
+        constants, most, index = self._constants, int(np.diff(offsets).max()), self._vote.index
+        if index is None:
+            return None
+        cells, track_model, count = len(constants.cells.sector), constants.track_model, len(constants.cells.chunks) - 1
+        room, words, fired = count * (most + _LEAST_ROOM), np.zeros(cells // 8 + 1, np.int64), Fired.empty(cells + 1)
+        fired.phi_bin[:] = 0
+        memory = EventMemory(
+            *room_for(constants.layers, local._replace(counts=local.counts[:1]), most, most, 1),
+            counts=local.counts[:1].copy(),
+            voters=words.view(np.uint8),
+            words=words,
+            vote=VoteInput(self._vote.layout, np.zeros(0, np.uint8), fired, 0),
+            results=ChunkResults(
+                Candidates.empty(room, track_model), np.zeros((count, chunks.COUNT_WORDS), np.int64), allowed
+            ),
+            order=np.empty(room, np.int64),
+            chosen=np.empty(room, np.int64),
+            taken=np.empty(most, bool),
+        )
+        events, tracks = len(offsets) - 1, Candidates.empty(len(local.layer) // 2 + room, track_model)
+        out = BlockResults(tracks, np.zeros(events, np.int64), np.zeros((events, chunks.COUNT_WORDS), np.int64))
+        with self._pool.lent(1, most) as memories:
+            total = find_in_events(SERIAL, self._pinned, index, (local, offsets), memory, memories, out)
+        counts = {name: out.counts[:, what] for name, what in (_COUNTED | {"effort": SPENT}).items()}
+        return None if total < 0 else (out, total, counts)
 
     def __call__(self, grid: Grid, threads: ThreadPool, watch: Stopwatch, allowed: int) -> PassResult:
         vote_input = self._vote.prepare(grid, threads, allowed)

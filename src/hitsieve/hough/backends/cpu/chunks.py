@@ -102,7 +102,7 @@ def _reset(work: Workspace, candidates: Candidates, counts: np.ndarray) -> None:
 
 
 @jitted(inline=False)
-def _run_chunk(
+def run_chunk(
     chunk: int,
     thread: int,
     constants: PassConstants,
@@ -139,4 +139,4 @@ def find_candidates(
 ) -> None:
     """Fill `results`. There is one set of constants, and memory for each thread."""
     event = by_address(constants[0]), by_address(grid), by_address(vote_input)
-    parallel_for(threads, _run_chunk, len(results.counts), (*event, memories, by_address(results)))
+    parallel_for(threads, run_chunk, len(results.counts), (*event, memories, by_address(results)))

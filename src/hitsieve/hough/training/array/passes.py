@@ -14,7 +14,7 @@ from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import Family
 from hitsieve.hough.model.layers import V
 from hitsieve.hough.model.parameters import TIMING
-from hitsieve.hough.model.track_model import FIRST_COORDINATE
+from hitsieve.hough.model.track_model import FIRST_COORDINATE, MAX_SLOTS
 from hitsieve.hough.training.array.binning import ArrayConfig
 from hitsieve.hough.training.track_model.acceptance import MIN_STOP
 
@@ -33,6 +33,9 @@ _LONG_STRIP = 8.0  # mm of error in v
 _SHORT = 4  # layers, up to which a detector has none to spare for passes that ask for more or less
 _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 1
 _TOLERANT = Cuts(seed_gate=7.0, gate=7.0, give_up=10.0, retry=True)  # long tracks can afford it, and electrons need it
+# Where tracks cross this many layers, neighbouring cells have other voters, and a seed is near enough to its track.
+_LONG, _LESS_COVERING = 12, 0.6
+_BRISK = _TOLERANT._replace(seed_gate=6.5, gate=6.5, slice_margin=1.25, settled=MAX_SLOTS)
 _IN_A_BEAM = Cuts(seed_gate=5.5, gate=6.0, min_odds=4.5)  # its tracks are few and long, so a weak one is seldom real
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, slice_margin=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
 # The log odds that the last passes accept, as no later one could use the hits better. A crowded event has so many sure
@@ -85,12 +88,15 @@ def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[P
         return [Plan(family.name, 0, sectors, base, Cuts())]
     track_model, hits = family.track_model, _HEADROOM * base.hits
     config = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, covering=_COVERING, loss=_LOSS)
+    cuts = _TOLERANT
+    if track_model.dimensions == V + 1 and np.median(track_model.slot_count[sectors]) >= _LONG:
+        config, cuts = replace(config, tightness=_TIGHTEST, covering=_LESS_COVERING), _BRISK
     stopping = np.where(track_model.survival > 0, np.exp(track_model.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
-        return [Plan(family.name, 0, sectors, config, _TOLERANT)]
+        return [Plan(family.name, 0, sectors, config, cuts)]
     inner = replace(base, hits=hits, depth=5, survival=0.01, misses=base.misses or 0, tightness=_FIRM)
     return [
-        Plan(family.name, 0, sectors, replace(config, survival=0.8), _TOLERANT),
+        Plan(family.name, 0, sectors, replace(config, survival=0.8), cuts),
         Plan(f"{family.name}, layers 1 to 5", 0, sectors, inner, Cuts(min_layers=4)),
     ]
 
