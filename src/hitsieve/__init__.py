@@ -38,6 +38,7 @@ _HOMES = {name: f"hitsieve.api.{name}" for name in _FUNCTIONS} | {
     "Vertices": "hitsieve.data.vertices",
     "Model": "hitsieve.hough.model",
     "InputError": "hitsieve.support.errors",
+    "MismatchError": "hitsieve.api.watched",
 }
 __all__ = sorted(_HOMES)
 

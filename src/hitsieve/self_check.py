@@ -76,7 +76,7 @@ def _judged(
         "efficiency": float(result.particles.found[wanted].mean()) if wanted.any() else 0.0,
         "tracks": int(wanted.sum()),
     }
-    figures |= {name: summary[name] or 0.0 for name in ("fakes", "duplicates")}
+    figures |= {name: summary[name] or 0.0 for name in ("fakes", "duplicates")} | {"prompt": summary["prompt"]}
     return figures | {
         kind: {name: each["width"] for name, each in summary[kind].items()} for kind in ("resolutions", "pulls")
     }
@@ -140,6 +140,8 @@ def _in_words(made: dict[str, Any]) -> list[str]:
         f"with {check['fakes']:.1%} fakes and {check['duplicates']:.1%} duplicates, "
         f"in events of {check['hits']:,} hits that take {1000 * check['seconds']:.3g} ms"
     )
+    if check["prompt"] is not None:
+        lines.append(f"  prompt tracks above 1 GeV on six layers, as `evaluate` counts them: {check['prompt']:.1%}")
     pulls = {name: f", pull {width:.2f}" for name, width in check["pulls"].items()}
     return lines + [
         f"  {name}: resolution {width:.3g}{pulls.get(name, '')}" for name, width in check["resolutions"].items()

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import hitsieve
+from hitsieve import InputError, MismatchError
+
+CHANGES = {
+    "beam": ("[beam]\ncentre = [1.5, -1.2, 4]", "the beam is"),
+    "modules": ("[faults]\nmodules = [{ sigma_shift = 0.2, sigma_turn = 0.0003 }]", "layers or modules|have moved"),
+    "clock": ("[faults]\nlayers = [{ clock = 1.0 }]", "clock"),
+    "dead layers": ("[faults]\nlayers = [{ layer_id = [1, 3], dead = true }]", "the layers 1, 3 give no hits"),
+}
+
+
+def widths(model, events):
+    result = hitsieve.evaluate(hitsieve.find(events, model), events)
+    return result, {name: result["resolutions"][name]["width"] for name in ("z0", "phi", "eta", "q_over_pt")}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_detector_is_named_and_then_calibrated(model, recorded, change, tmp_path):
+    text, cause = CHANGES[change]
+    others = recorded(text, 3, seed=2)
+    with pytest.raises(MismatchError, match=f"({cause}).*calibrate") as caught:
+        hitsieve.find(others, model)
+    assert len(caught.value.tracks) < 0.95 * 900
+    hitsieve.calibrate(model, [event.hits for event in recorded(text, 25)], tmp_path / "real.model")
+    result = hitsieve.evaluate(hitsieve.find(others, tmp_path / "real.model"), others)
+    assert result["all"] > 0.98
+    assert result["fakes"] + result["duplicates"] < 0.005
+    assert result["pulls"]["z0"]["width"] == pytest.approx(1, abs=0.25)
+
+
+def test_a_perfect_detector_is_made_no_worse(model, recorded):
+    calibrated, others = hitsieve.calibrate(model, recorded("", 15)), recorded("", 4, seed=2)
+    assert "no layer or module has moved" in calibrated.describe()
+    assert widths(calibrated, others)[1] == pytest.approx(widths(model, others)[1], rel=0.03)
+
+
+def test_momenta_follow_a_restated_field(model, recorded):
+    others = recorded("[field]\nbz = 1.8", 2, seed=2)
+    calibrated = hitsieve.calibrate(model, recorded("[field]\nbz = 1.8", 10), field=1.8)
+    tracks = hitsieve.find(others, calibrated)
+    result = hitsieve.evaluate(tracks, others)
+    assert result["all"] > 0.98
+    assert result["pulls"]["q_over_pt"]["width"] == pytest.approx(1, abs=0.15)
+    assert tracks["bz"] == pytest.approx(1.8, rel=0.01)
+
+
+def test_dead_and_noisy_modules_are_counted(model, recorded):
+    faults = "{ layer_id = 2, module_id = [3, 4, 20], dead = true }, { layer_id = 0, module_id = 7, noise = 400 }"
+    calibrated = hitsieve.calibrate(model, recorded(f"[faults]\nmodules = [{faults}]", 12))
+    assert "3 dead and 1 noisy" in calibrated.describe()
+
+
+def test_too_few_tracks_are_refused_with_the_number_of_events_that_would_do(model, recorded, tmp_path):
+    with pytest.raises(InputError, match=r"give about \d+ such events"):
+        hitsieve.calibrate(model, recorded("[event]\ntracks = 20", 2), tmp_path / "real.model")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("text", ["tracks = 0\nnoise = 3000", "tracks = 2\nnoise = 300", "tracks = 1\nnoise = 0"])
+def test_background_and_sparse_events_raise_no_alarm(model, recorded, text):
+    events = recorded(f"[event]\n{text}", 30)
+    assert len(hitsieve.find(events, model)) == pytest.approx(30 * int(text.split()[2]), abs=2)
+
+
+def test_times_in_another_unit_are_named(model, recorded):
+    hits = recorded("", 1)[0].hits
+    with pytest.raises(InputError, match="--units ps"):
+        hitsieve.find(hits.changed(t=hits.t * 1000), model)
+
+
+def test_the_command_keeps_its_tracks_and_exits_with_status_1(model, recorded, command, tmp_path):
+    model.save(tmp_path / "my.model")
+    hitsieve.write(recorded(CHANGES["beam"][0], 1)[0].hits, tmp_path / "run-hits.parquet")
+    arguments = "run-hits.parquet", "--model", "my.model", "-o", "tracks.parquet"
+    assert "calibrate" in command("find", *arguments, status=1, cwd=tmp_path).stderr
+    assert np.size(hitsieve.read(tmp_path / "tracks.parquet")["chi2"]) > 0
