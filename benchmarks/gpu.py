@@ -19,7 +19,7 @@ import hitsieve
 from hitsieve.data import Hits, Tracks
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
-from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import quantise
@@ -39,7 +39,7 @@ def same_cells(model: Model, hits: Hits) -> bool:
     """Compare the whole array with the CPU's vote, and randomly drawn slices with the reference."""
     from hitsieve.hough.backends.cuda.backend import passes_for
 
-    grid = build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
+    grid = build_grid(model.layers, Placer(model)(hits)[1])
     verdicts = []
     for each, device in zip(model.passes, passes_for(model), strict=True):
         cells, fired = each.cells, device.fired_cells(grid)

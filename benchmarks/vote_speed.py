@@ -12,7 +12,7 @@ import numpy as np
 
 import hitsieve
 from hitsieve.compiled.simd import LANES, load, spread, store
-from hitsieve.hough.hits.local import to_local
+from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model.array import MAX_VOTERS, PHI_BIN_STEP, cell_count
 from hitsieve.hough.voting.methods import Vote, fired_cells
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--model", default="trackml")
     model = load_model(parser.parse_args().model)
     cells, hits = model.passes[0].cells, hitsieve.simulate("trackml", events=1, pileup=200)[0].hits
-    grid = build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
+    grid = build_grid(model.layers, Placer(model)(hits)[1])
     vote, words = Vote(cells), np.ones(33 * MAX_VOTERS * LANES, np.uint64)
     ours = fastest(lambda: fired_cells(vote, grid))
     limit = fastest(lambda: fold_only(words, cell_count(cells) // PHI_BIN_STEP))

@@ -30,3 +30,15 @@ def command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    """Write a detector's TOML file. With `based_on`, another such file, the text holds only what differs."""
+
+    def write(text, based_on=None):
+        path = tmp_path_factory.mktemp("detector") / "detector.toml"
+        path.write_text(text if based_on is None else f"based_on = '{based_on}'\n{text}")
+        return path
+
+    return write

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hitsieve.hough.ambiguity import resolve
-from hitsieve.hough.finding.workspace import Candidates
+from hitsieve.hough.finding.workspace import IN_A_CORE, Candidates
 
 
-def chosen(*given):
+def chosen(*given, contested=0):
     """Each is (score, a hit for each layer, overlap hits). Return the accepted ones' hits by their number."""
     count = len(given)
     hits = np.zeros((count, 20), np.uint32)
@@ -16,7 +16,9 @@ def chosen(*given):
         hits[row, : len(own) + len(further)] = [*own, *further]
     scores, layers, further = np.array([(score, len(own), len(more)) for score, own, more in given]).T.copy()
     sizes = (layers.astype(int), (layers + further).astype(int))
-    candidates = Candidates(1.0 * scores, np.zeros(count), *sizes, hits, np.zeros((count, 1)), np.zeros((count, 1)))
+    candidates = Candidates(
+        1.0 * scores, *np.zeros((2, count)), *sizes, np.full(count, contested), hits, np.zeros((count, 1))
+    )
     accepted = resolve(candidates, np.array([count]), 2.0, 100)[1]
     return {row: hits[row, : candidates.hit_count[row]].tolist() for row in accepted.tolist()}
 
@@ -30,6 +32,12 @@ def test_only_a_long_and_strong_track_may_share_a_hit():
     assert list(chosen(best, (30, [0, 5, 6, 7, 8], []))) == [0, 1]
     assert list(chosen(best, (30, [0, 5, 6, 7], []))) == [0]
     assert list(chosen(best, (5, [0, 5, 6, 7, 8], []))) == [0]
+
+
+def test_tracks_in_the_core_of_a_jet_may_share_more():
+    rivals = (60, [0, 1, 2, 3, 4, 5], []), (50, [0, 1, 6, 7, 8, 9], [])
+    assert list(chosen(*rivals, contested=IN_A_CORE - 1)) == [0]
+    assert list(chosen(*rivals, contested=IN_A_CORE)) == [0, 1]
 
 
 def test_an_overlap_hit_goes_to_the_better_track():

@@ -72,7 +72,7 @@ def test_any_edit_of_an_array_is_refused_or_harmless(members, loaded, barrel_eve
         array = members[name].copy()
         if callable(edit):
             array = edit(np.atleast_1d(array))
-        else:
+        elif array.size:
             with np.errstate(all="ignore"):
                 array.flat[place] = np.array(edit).astype(array.dtype)
         use(loaded, {name: array}, barrel_event)

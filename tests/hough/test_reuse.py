@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import hitsieve
 from hitsieve.api.find import _finder_for
+from hitsieve.hough.track_table import Wanted
 
 
 def test_earlier_events_do_not_change_the_tracks(barrel, barrel_file, barrel_event):
@@ -21,9 +22,9 @@ def test_earlier_events_do_not_change_the_tracks(barrel, barrel_file, barrel_eve
 
 def test_working_memory_lasts_as_long_as_the_model(barrel, barrel_event):
     model = replace(barrel)
-    finder = weakref.ref(_finder_for(model, "cpu"))
+    finder = weakref.ref(_finder_for(model, "cpu", Wanted()))
     hitsieve.find(barrel_event, model)
-    assert finder() is _finder_for(model, "cpu")
+    assert finder() is _finder_for(model, "cpu", Wanted())
     del model
     gc.collect()
     assert finder() is None

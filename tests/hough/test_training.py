@@ -31,11 +31,12 @@ def test_a_thin_place_is_named(barrel_sample):
     assert "thinnest has 0" in model.describe()
 
 
-def test_an_offset_beam_is_not_taken_for_symmetric(barrel_file):
+def test_an_offset_beam_keeps_the_symmetry(barrel_file):
     path = barrel_file(tracks=50, noise=100)
     path.write_text(path.read_text().replace("[beam]", "[beam]\ncentre = [3, 0, 0]"))
     model, events = hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=500), hitsieve.simulate(path, events=2)
-    assert not model.symmetric
+    assert model.symmetric
+    assert model.layers.origin == pytest.approx([3, 0], abs=0.01)
     assert hitsieve.evaluate(hitsieve.find(events, model), events)["all"] >= 0.97
 
 
@@ -77,7 +78,8 @@ def test_a_sample_that_is_timed_in_part_is_refused(barrel_file):
     samples = [hitsieve.simulate(barrel_file(timed=timed), sample=1_000) for timed in (True, False)]
     with pytest.raises(InputError, match="input 1 has no hits with the column 't'"):
         hitsieve.train(samples)
-    assert hitsieve.train(samples, time=False, cells=1_000).provenance["tracks"] > 1_900
+    made = hitsieve.train(samples, time=False, cells=1_000).provenance
+    assert made["tracks"] + made["held_back"] > 1_900
 
 
 @pytest.mark.parametrize(
@@ -116,9 +118,9 @@ def test_a_damaged_model_is_refused_or_unharmed(barrel, saved, place, truncated)
 
 def test_a_later_format_is_refused(saved):
     with np.load(saved) as archive:
-        header = json.dumps(json.loads(archive["header"].tobytes()) | {"version": 2})
+        header = json.dumps(json.loads(archive["header"].tobytes()) | {"version": 3})
     np.savez(saved.with_name("later.npz"), header=np.frombuffer(header.encode(), np.uint8))
-    with pytest.raises(InputError, match="version 2"):
+    with pytest.raises(InputError, match="version 3"):
         Model.load(saved.with_name("later.npz"))
 
 

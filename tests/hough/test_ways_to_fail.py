@@ -59,7 +59,7 @@ def test_two_hits_in_each_layer_make_one_track(finder, helix, as_hits, further):
     tracks = finder(as_hits(helix(0.4, 1, 0.5, 10), helix(0.4, 1, 0.5, 10, further=further))).tracks
     assert len(tracks) == 1
     assert sorted(tracks.hit_ids) == list(range(16))
-    assert np.isfinite(list(tracks.columns.values())).all()
+    assert all(np.isfinite(column).all() for column in tracks.columns.values())
 
 
 def test_large_ids_stay_distinct(finder, helix, as_hits):
@@ -123,7 +123,7 @@ def test_tracks_that_cannot_reach_the_outer_layers_give_no_nan(barrel_file):
     tracks = hitsieve.find(event, model)
     assert len(model.passes) > 1
     assert hitsieve.evaluate(tracks, event)["primary"] > 0.93
-    assert np.isfinite(list(tracks.columns.values())).all()
+    assert all(np.isfinite(column).all() for column in tracks.columns.values())
 
 
 @given(st.integers(0, 2**32), st.integers(1, 4))

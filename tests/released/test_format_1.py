@@ -55,6 +55,8 @@ def test_models_open_whole(name, tmp_path):
     with np.load(HERE / f"{name}.model") as before, np.load(tmp_path / "again.model") as after:
         stored, saved = dict(before), dict(after)
     old, new = (json.loads(arrays.pop("header").tobytes()) for arrays in (stored, saved))
+    for each in old["passes"]:
+        each["cuts"] |= {"retry": False, "branch": False}  # version 2's ways of searching stay off
     assert all(new[key] == old[key] for key in ("coordinates", "families", "passes", "provenance"))
     assert len(stored) == 53
     for member, values in stored.items():
@@ -69,7 +71,14 @@ def test_models_find_the_stored_tracks(name):
     assert len(found["hit_ids"]) == TRACKS[name]
     assert found["hit_ids"] == stored.pop("hit_ids")
     for column, values in stored.items():
-        np.testing.assert_allclose(found[column], values, rtol=1e-6, atol=1e-9, err_msg=column)
+        if not column.endswith("_err"):
+            np.testing.assert_allclose(found[column], values, rtol=1e-6, atol=1e-9, err_msg=column)
+        elif any(values):
+            # Errors now come from a fit about the final parameters, which may lie in the next sector.
+            change = abs(np.divide(found[column], values) - 1)
+            assert (np.median(change) < 1e-4, change.max() < 0.05) == (True, True), column
+        else:
+            assert column not in found
 
 
 @formats
