@@ -29,6 +29,7 @@ _SHARE, _FEWEST, _MOST, _LARGEST_SHARE = 0.03, 500, 3_000, 0.15  # of the sample
 _SIGNAL, _LEAST_SIGNAL = 0.1, 60  # of an event's hits are those of tracks, but at least so many
 _MOST_EVENTS, _MOST_HITS = 150, 600_000  # at each size
 _SIZES = (1 / 512, 1 / 64, 1 / 8, 1)  # of the guess
+_HOPELESS = 0.1  # an efficiency that a small sample does not explain
 _COPES = 0.005  # the efficiency that a larger size may lose, and the fakes that it may add
 
 
@@ -71,7 +72,7 @@ def _judged(
     overlaid = Hits(hits.x[rows], hits.y[rows], hits.z[rows], hits.layer_id[rows], volume_id=hits.volume_id[rows])
     particles = Particles(present, {name: column[present - 1] for name, column in merged.truth.items()})
     result = match(tracks, Event(overlaid, Labels(overlaid.hit_id, owner), particles))
-    summary, wanted = Tally().add(result).summary(), usage.wanted[present - 1]
+    summary, wanted = Tally(guarded=False).add(result).summary(), usage.wanted[present - 1]
     figures = {
         "efficiency": float(result.particles.found[wanted].mean()) if wanted.any() else 0.0,
         "tracks": int(wanted.sum()),
@@ -111,10 +112,8 @@ def _likeliest_cause(model: Model, figures: dict[str, Any], usage: Usage) -> str
     reason = max(shares, key=shares.__getitem__)
     if shares[reason] > (1 - figures["efficiency"]) / 3 > (1 - LEAST_EFFICIENCY) / 6:
         return f"{shares[reason]:.0%} of the tracks {reason}. hitsieve needs tracks from a beam line, or along a beam"
-    if (
-        any("sectors have under" in text for text in model.provenance["warnings"])
-        or model.provenance["tracks"] < 20_000
-    ):
+    thin = any("sectors have under" in text for text in model.provenance["warnings"])
+    if (thin or model.provenance["tracks"] < 20_000) and figures["efficiency"] > _HOPELESS:
         return (
             f"{model.provenance['tracks']:,} tracks are too few for this detector: "
             "simulate more; 250,000 suit a collider's"
@@ -125,7 +124,7 @@ def _likeliest_cause(model: Model, figures: dict[str, Any], usage: Usage) -> str
             "check --hits"
         )
     return (
-        "the hits are not points on smooth tracks, as a drift chamber's wires are not, "
+        "the hits are not points on smooth tracks from a beam, as cosmic rays and a drift chamber's wires are not, "
         "or the truth does not belong to them"
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_less
+from numpy.testing import assert_allclose
 from scipy.optimize import newton
 from scipy.spatial.transform import Rotation
 
@@ -74,6 +74,4 @@ def test_parameters_come_back_with_their_derivatives(cylindrical, seed, bz, head
 
     frame = frame._replace(point=tuple(frame.point + random.normal(0, 1, 3)))  # a fit ends near its seed, not on it
     expected = differences(lambda change: parameters_of(model, frame, state + change, bz)[0])
-    jacobian, tolerance = parameters_of(model, frame, state, bz)[1], np.full((STATE, STATE), 1e-4)
-    tolerance[4, 1] = 0.2 if cylindrical else 1e-4  # z0 by q/p is tiny, and taken to first order in d0 over the radius
-    assert_array_less(abs(jacobian - expected), tolerance * (abs(expected) + 0.01))
+    assert_allclose(parameters_of(model, frame, state, bz)[1], expected, rtol=1e-4, atol=1e-5)

@@ -22,7 +22,7 @@ eta = [-0.6, 0.6]
 
 
 def trained(path):
-    return hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=2_000)
+    return hitsieve.train(hitsieve.simulate(path, sample=10_000), hits=2_000)
 
 
 def test_the_field_and_the_beam(model):
@@ -54,7 +54,7 @@ def test_an_uneven_field(solenoid, detector, assert_honest):
 
 
 def test_no_field(solenoid, detector, assert_honest):
-    path = detector("[field]\nbz = 0\n[sample]\npt = [1, 4]", solenoid)
+    path = detector("[field]\nbz = 0\n[sample]\npt = [2, 2.1]", solenoid)
     result = assert_honest(trained(path), path, STRAIGHT)
     assert "q_over_pt" not in result["pulls"]
 

@@ -9,6 +9,7 @@ import hitsieve
 from hitsieve import Event, Particles
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+HELIX = ("d0", "z0", "phi", "eta", "q_over_pt")
 COLLIDER = """
 field = { bz = 2.0 }
 beam = { sigma_xy = 0.01, sigma_z = 20, sigma_t = 0.15 }
@@ -77,6 +78,7 @@ resolution = 0.015
 [[disk]]
 z = [320, 420, 540]
 mirror = true
+layer_id = [4, 5, 6]
 shared_id = true
 r_min = 60
 r_max = 330
@@ -104,28 +106,28 @@ x0 = 0.005
 }
 TELESCOPE = """
 beam = { sigma_xy = 3 }
-sample = { p = [4, 6], slope_x = [-0.02, 0.02], slope_y = [-0.02, 0.02] }
+sample = { p = [4, 6], slope_x = [0.04, 0.07], slope_y = [-0.02, 0.02] }
 event = { tracks = 10, noise = 30 }
 
 [[plane]]
 z = [100, 200, 300, 400, 500, 600]
-size = 100
+size = 200
 resolution = 0.005
 x0 = 0.001
 """
 
 
-def trained(path, hits=500, **options):
-    return hitsieve.train(hitsieve.simulate(path, sample=10_000), hits=hits, **options)
+def trained(path, hits=500, tracks=8_000, **options):
+    return hitsieve.train(hitsieve.simulate(path, sample=tracks), hits=hits, **options)
 
 
-def assert_found(model, events, *parameters, efficiency=0.98):
+def assert_found(model, events, *parameters):
     tracks = hitsieve.find(events, model)
     result = hitsieve.evaluate(tracks, events)
     assert result["all_particles"] >= 400
-    assert result["all"] >= efficiency
+    assert result["all"] >= 0.98
     assert max(result["fakes"], result["duplicates"]) <= 0.01
-    assert result["hit_efficiency"] >= 0.95
+    assert len(tracks.hit_ids) >= 0.95 * sum(np.count_nonzero(event.labels.particle_id) for event in events)
     widths = {name: result["pulls"][name]["width"] for name in parameters}
     assert widths == pytest.approx(dict.fromkeys(parameters, 1), abs=0.15)
     return tracks
@@ -134,7 +136,9 @@ def assert_found(model, events, *parameters, efficiency=0.98):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_collider_with(detector, shape):
     path = detector(COLLIDER + SHAPES[shape])
-    assert_found(trained(path), hitsieve.simulate(path, events=12, seed=1), "d0", "z0", "phi", "eta", "q_over_pt")
+    model = trained(path, tracks=25_000 if shape == "stereo strips" else 8_000)  # it has 900 modules to learn
+    assert (model.fit.field.uniform[2], len(model.fit.field.edges)) == (pytest.approx(2, abs=0.01), 0)
+    assert_found(model, hitsieve.simulate(path, events=12, seed=1), *HELIX)
 
 
 def test_a_clock_on_one_layer(detector):
@@ -157,15 +161,15 @@ def test_times_with_long_tails_are_no_worse_than_none(detector):
 
 def test_a_time_projection_chamber(detector):
     path = detector("sample = { pt = [0.5, inf] }\nevent = { tracks = 50, noise = 500 }", EXAMPLES / "tpc.toml")
-    model = hitsieve.train(hitsieve.simulate(path, sample=5_000), hits=8_000)
-    tracks = assert_found(model, hitsieve.simulate(path, events=8, seed=1), "phi", "eta", "q_over_pt")
+    model = trained(path, 8_000, tracks=5_000)
+    tracks = assert_found(model, hitsieve.simulate(path, events=8, seed=1), "d0", "z0", "phi", "eta")
     assert np.median(np.diff(tracks.offsets)) >= 150
 
 
 def test_a_looper_gives_one_track(detector):
-    text = COLLIDER + PIXELS + "[physics]\nturns = 3\n[sample]\npt = [0.055, 0.1, 0.3, inf]\neta = [-0.5, 0.5]"
+    text = COLLIDER + PIXELS + "[physics]\nturns = 3\n[sample]\npt = [0.055, 0.1, 0.3, 1, inf]\neta = [-0.5, 0.5]"
     path = detector(text)
-    model = hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=200)
+    model = trained(path, 200, tracks=20_000)
     loopers = detector("event = { tracks = 1, noise = 0, pt = [0.06, 0.07], eta = [0.2, 0.3] }", path)
     events = hitsieve.simulate(loopers, events=100, seed=1)
     assert np.median([len(event.hits) for event in events]) >= 16

@@ -7,8 +7,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import hitsieve
 from hitsieve import InputError, Model
@@ -67,12 +65,12 @@ def test_an_index_out_of_range_is_refused(members, loaded, name):
 
 def test_any_edit_of_an_array_is_refused_or_harmless(members, loaded, barrel_event):
     edits = [*product(NUMBERS, [0, -1, slice(None)]), *((reshape, None) for reshape in RESHAPINGS)]
-    cases = list(product(sorted(set(members) - {"header"}), edits))
+    cases = list(product(sorted(name for name, array in members.items() if array.size and name != "header"), edits))
     for name, (edit, place) in random.Random(0).sample(cases, 300):
         array = members[name].copy()
         if callable(edit):
             array = edit(np.atleast_1d(array))
-        elif array.size:
+        else:
             with np.errstate(all="ignore"):
                 array.flat[place] = np.array(edit).astype(array.dtype)
         use(loaded, {name: array}, barrel_event)
@@ -84,10 +82,12 @@ def places(tree):
         yield from places(tree[key])
 
 
-@settings(max_examples=200)
-@given(st.data(), st.sampled_from([None, "text", -1, 7, 1e300, 10**400, float("nan"), [], [1], {}, {"a": "b"}]))
-def test_any_edit_of_the_header_is_refused_or_harmless(members, loaded, barrel_event, data, value):
-    header = json.loads(members["header"].tobytes())
-    parent, key = list(places(header))[data.draw(st.integers(0, len(list(places(header))) - 1))]
-    parent[key] = value
-    use(loaded, {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}, barrel_event)
+def test_any_edit_of_the_header_is_refused_or_harmless(members, loaded, barrel_event):
+    text = members["header"].tobytes()
+    values = [None, "text", -1, 7, 1e300, 10**400, float("nan"), [], [1], {}, {"a": "b"}]
+    cases = list(product(range(len(list(places(json.loads(text))))), values))
+    for place, value in random.Random(0).sample(cases, 200):
+        header = json.loads(text)
+        parent, key = list(places(header))[place]
+        parent[key] = value
+        use(loaded, {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}, barrel_event)

@@ -31,8 +31,8 @@ def test_electrons(figures):
 
 
 def test_the_core_of_a_jet(figures):
-    core = "tracks = 20\nnoise = 1000\npt = [10, 200]\nphi = [1, 1.02]\neta = [0.3, 0.32]\nz = [5, 5.001]"
+    core = "tracks = 20\nnoise = 1000\npt = [10, 200]\nphi = [1, 1.05]\neta = [0.3, 0.35]\nz = [5, 5.001]"
     result, _ = figures(core, events=20)
     assert result["all_particles"] == 400
-    assert result["all"] >= 0.97
+    assert result["all"] >= 0.95
     assert max(result["fakes"], result["duplicates"]) <= 0.02

@@ -29,7 +29,7 @@ def test_the_check_is_stored_in_the_model(barrel, tmp_path):
     assert f"check: {check['efficiency']:.1%} of {check['tracks']:,} held-back tracks found" in loaded.describe()
 
 
-def with_shuffled_labels(path):
+def with_shuffled_labels(path="telescope"):
     """Each particle gets a hit of some other particle on every layer."""
     sample, random = hitsieve.simulate(path, sample=3_000), np.random.default_rng(0)
     owner = sample.labels.particle_id.copy()
@@ -39,7 +39,7 @@ def with_shuffled_labels(path):
     return Event(sample.hits, Labels(sample.labels.hit_id, owner), sample.particles)
 
 
-def cosmic_rays(_):
+def cosmic_rays():
     """Straight muons from above, which cross each cylinder twice or miss it."""
     random, count, radii = np.random.default_rng(0), 3_000, np.array([100, 200, 300, 400, 500.0])
     d0, z0, phi, rise = random.uniform([-350, -300, -2.2, -0.5], [350, 300, -0.9, 0.5], (count, 4)).T
@@ -57,14 +57,19 @@ def cosmic_rays(_):
     return Event(hits, Labels(hits.hit_id, track + 1), Particles(np.arange(count) + 1, columns))
 
 
+def test_shuffled_labels_that_leave_nothing_to_learn_are_named(barrel_file):
+    with pytest.raises(InputError, match=r"only \d+ of the sample's 3,000 tracks.*the truth belongs to the hits"):
+        hitsieve.train(with_shuffled_labels(barrel_file()), force=True)
+
+
 @pytest.mark.parametrize(
-    ("sample_of", "cause"), [(with_shuffled_labels, "the truth does not belong"), (cosmic_rays, "from a beam line")]
+    ("sample_of", "cause"), [(with_shuffled_labels, "the truth does not belong"), (cosmic_rays, "cosmic rays")]
 )
-def test_a_hopeless_sample_is_refused_unless_forced(barrel_file, command, tmp_path, sample_of, cause):
+def test_a_hopeless_sample_is_refused_unless_forced(command, tmp_path, sample_of, cause):
     hits, output = tmp_path / "sample-hits.parquet", tmp_path / "bad.model"
-    hitsieve.write(sample_of(barrel_file()), hits)
+    hitsieve.write(sample_of(), hits)
     with pytest.raises(InputError, match=f"fails its own check.*{cause}.*--force"):
-        hitsieve.train(hits, output, hits=200)
+        hitsieve.train(hits, output)
     assert not output.exists()
-    assert "check: " in command("train", hits, "-o", output, "--hits", 200, "--force").stdout
+    assert "check: " in command("train", hits, "-o", output, "--force").stdout
     assert Model.load(output).provenance["check"]["efficiency"] < 0.8

@@ -57,7 +57,8 @@ def test_models_open_whole(name, tmp_path):
     old, new = (json.loads(arrays.pop("header").tobytes()) for arrays in (stored, saved))
     for each in old["passes"]:
         each["cuts"] |= {"retry": False, "branch": False}  # version 2's ways of searching stay off
-    assert all(new[key] == old[key] for key in ("coordinates", "families", "passes", "provenance"))
+    for key in ("coordinates", "families", "passes", "provenance"):
+        assert new[key] == old[key], key
     assert len(stored) == 53
     for member, values in stored.items():
         np.testing.assert_array_equal(saved[member], values, err_msg=member)

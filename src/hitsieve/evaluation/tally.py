@@ -24,10 +24,13 @@ _DECIMALS = 4
 
 
 class Tally:
-    """Takes one `Match` after another. A figure with nothing in its denominator is None."""
+    """Takes one `Match` after another. A figure with nothing in its denominator is None.
 
-    def __init__(self) -> None:
-        self.events, self._guard = 0, MixUpGuard()
+    If `guarded`, it refuses tracks that seem to have been found in other events.
+    """
+
+    def __init__(self, guarded: bool = True) -> None:
+        self.events, self._guard = 0, MixUpGuard() if guarded else None
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = defaultdict(int)
         self.efficiency = {name: {axis: Curve(edges) for axis, edges in EDGES.items()} for name in SELECTIONS}
@@ -39,7 +42,8 @@ class Tally:
         self.masses: dict[str, Distribution] = defaultdict(Distribution)
 
     def add(self, match: Match) -> "Tally":
-        self._guard.check(match)
+        if self._guard is not None:
+            self._guard.check(match)
         self.events += len(match.truth.events.ids)
         self._add_particles(match)
         self._add_tracks(match)

@@ -68,6 +68,7 @@ def _at_perigee(bz: float, point: Vector, direction: Vector, values: np.ndarray,
     arc, d0 = turn / curvature if curvature else forward, (curvature * square + 2 * across) / (1 + size)
     values[0], values[1], values[PHI] = d0, z - arc * rise, wrapped(math.atan2(sin, cos) - turn)
     values[3], values[4] = math.asinh(rise), q_over_p / sine
+    shortening = forward * (across + 2 / 3 * opposite * forward / adjacent) / size**2  # of the arc, by the curvature
     for change in jacobian[:STATE]:
         (dx, dy, dz), tilt, bend = vector_of(change), vector_of(change[3:]), change[6]
         d_phi, d_sine = (tilt[1] * cos - tilt[0] * sin) / sine, tilt[0] * cos + tilt[1] * sin
@@ -75,7 +76,7 @@ def _at_perigee(bz: float, point: Vector, direction: Vector, values: np.ndarray,
         d_forward, d_across = dx * cos + dy * sin + across * d_phi, dy * cos - dx * sin - forward * d_phi
         d_arc = (adjacent * d_forward - opposite * d_across) / size**2
         change[0] = (adjacent * d_across + opposite * d_forward + bending * d_bend * (square - d0 * d0) / 2) / size
-        change[1] = dz - (d_arc - bending * d_bend * forward * across) * rise - arc * d_rise
+        change[1] = dz - (d_arc - bending * d_bend * shortening) * rise - arc * d_rise
         change[PHI] = d_phi - curvature * d_arc - bending * d_bend * forward / size**2
         change[3], change[4] = d_rise * sine, d_bend
     return arc / sine

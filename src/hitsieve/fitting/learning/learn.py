@@ -18,6 +18,7 @@ _FEW, _SOME, _MANY, _FOR_MODULES = 500, 2_500, 12_000, 3_000_000  # hits for eac
 _MOST_SURFACES = 60  # for which hits are taken; a detector with more has more on each track
 _SETTLED = 4  # steps, after which field and material are near enough to learn the details
 _FIRST_SIGMA, _FIRST_THICKNESS = 0.2, 0.003  # mm, and radiation lengths
+_STRIP, _STRIP_STEPS = 2.0, 5  # mm in v, from which a surface starts with the width that so many steps give it
 _UNKNOWN_SPREAD = 0.5  # of log(p), at a collider whose sample has no momenta
 _CORES = (0.5, 0.8, 1.4)  # factors on the first kinks that are tried
 _FINEST = 1e-3  # mm or ns: the least width of a beam spot
@@ -73,6 +74,16 @@ def _first_guess(sample: FitSample, setting: Setting) -> FitModel:
     for each in np.unique(surface):
         noise.eta[each] = np.quantile(eta[surface == each], [0.003, 0.997]) + np.array([-1e-3, 1e-3])
     return model
+
+
+def _with_strips(model: FitModel, tracks: Measured) -> FitModel:
+    """A strip's centre lies far from its track. Unless that is known from the start, the field is blamed for it."""
+    trial = model
+    for _ in range(_STRIP_STEPS):
+        trial = improve_noise(trial, tracks, by_eta=False, material=False)._replace(modules=model.modules)
+    variance, along = model.noise.variance.copy(), trial.noise.variance[..., 1].max((1, 2), keepdims=True)
+    variance[..., 1] = np.where(along > _STRIP**2, along, variance[..., 1])
+    return model._replace(noise=model.noise._replace(variance=variance))
 
 
 def _basis(model: FitModel, sample: FitSample) -> Basis:
@@ -134,7 +145,7 @@ def learn_fit(sample: FitSample, setting: Setting) -> tuple[FitModel, float]:
     steps: list[tuple[Measured, int, Measured | None]] = [(measured(model, few), n, rough) for n in (1, 2, 2, 3)]
     steps += [(measured(model, some), 2, fine), (measured(model, some), 3, None), (measured(model, many), 3, None)]
     if basis is not None:
-        model = improve_field(model, rough, basis.only_plain(), loss=False)
+        model = improve_field(_with_strips(model, rough), rough, basis.only_plain(), loss=False)
     for number, (tracks, count, for_field) in enumerate(progress(steps, "Learning the fit")):
         for _ in range(count):
             model = improve_noise(model, tracks, by_eta=number >= _SETTLED)

@@ -162,12 +162,19 @@ def _passes_of_extremes(
     return tuple(passes)
 
 
-def _require_enough(sample: Sample, held_back: int) -> None:
-    if len(sample) + held_back < MIN_SAMPLE:
+def _require_enough(usable: int, merged: MergedEvents, options: TrainOptions) -> None:
+    if usable >= MIN_SAMPLE:
+        return
+    long = np.sum(np.bincount(merged.track[merged.track >= 0]) >= 3)
+    if long >= max(MIN_SAMPLE, 3 * usable) and options.layers is None:
         raise InputError(
-            f"the sample has {len(sample) + held_back:,} tracks that cross three layers, and needs at least "
-            f"{MIN_SAMPLE:,}: simulate more; 250,000 suit a collider detector"
+            f"only {usable:,} of the sample's {long:,} tracks with three hits run outwards through three layers, and "
+            f"training needs {MIN_SAMPLE:,}: check that the truth belongs to the hits, and that tracks come from a beam"
         )
+    raise InputError(
+        f"the sample has {usable:,} tracks that cross three layers, and needs at least {MIN_SAMPLE:,}: "
+        "simulate more; 250,000 suit a collider detector"
+    )
 
 
 def _model(merged: MergedEvents, read: _Read, fit: FitModel | None, options: TrainOptions, held_back: int) -> Model:
@@ -217,7 +224,7 @@ def train(merged: MergedEvents, options: TrainOptions, held_back: np.ndarray = _
 
     read, fit, all_layers, notes = _read(merged, surfaces, coordinates, options), None, None, []
     usable, read = read.sample.track, without_held_back(read)
-    _require_enough(read.sample, len(usable) - len(read.sample))
+    _require_enough(len(usable), merged, options)
     if has_trajectories(coordinates, read.known) and not options.coordinates:
         fit, tails = learn_final_fit(placed, read.sample, read.known, origin, timed="t" in coordinates.names)
         if tails > _LATE and options.time is None:
