@@ -56,7 +56,7 @@ def test_models_open_whole(name, tmp_path):
         stored, saved = dict(before), dict(after)
     old, new = (json.loads(arrays.pop("header").tobytes()) for arrays in (stored, saved))
     for each in old["passes"]:
-        each["cuts"] |= {"retry": False, "branch": False}  # version 2's ways of searching stay off
+        each["cuts"] |= {"retry": False, "branch": False, "settled": 5}  # how version 1 searched
     for key in ("coordinates", "families", "passes", "provenance"):
         assert new[key] == old[key], key
     assert len(stored) == 53

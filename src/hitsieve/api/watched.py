@@ -52,7 +52,7 @@ class Watched:
         return self.finder.find_block(block)
 
     def require_a_match(self, result: Any, events: Iterable[Event]) -> None:
-        """If other processes did the work, or it was done in blocks, the first of the run's `events` are found again here."""
+        """If the work was done in other processes or in blocks, the first of the run's `events` are found again."""
         if not self.witness.kept:
             finder = self.finder if self.finder.backend == "cpu" else HoughFinder(self.finder.model)
             with suppress(InputError):

@@ -119,7 +119,8 @@ def base_config(layers: Layers, hits: float, symmetric: bool, options: TrainOpti
         min(max(_CELLS_PER_HIT * hits, ArrayConfig.max_cells), MAX_CELLS) if symmetric else listed
     )
     slices = max(ArrayConfig.max_slices, min(hits / _HITS_PER_SLICE, _MAX_SLICES)) if symmetric else cells
-    return ArrayConfig(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
+    config = ArrayConfig(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
+    return replace(config, thinned=bool((layers.key_layer < 0).any()))
 
 
 def passes_for(
@@ -139,9 +140,11 @@ def passes_for(
 def laid_out_again(model: Model, **changes: Any) -> Model:
     """Return the model with cells for its track models as they now are, and for these changes of its options."""
     given = model.provenance["options"] | {"method": "smooth"} | changes
-    config = base_config(
-        model.layers, given["hits"] or model.provenance["hits"], model.symmetric, TrainOptions(**given)
-    )
+    try:
+        options = TrainOptions(**given)
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"the options stored in the model are damaged ({error}): copy or train it again") from None
+    config = base_config(model.layers, options.hits or model.provenance["hits"], model.symmetric, options)
     passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
     odds = model.provenance.get("odds", 0.0)
     passes = tuple(replace(each, cuts=each.cuts._replace(min_odds=each.cuts.min_odds + odds)) for each in passes)

@@ -74,7 +74,7 @@ class CpuPass:
     def in_events(
         self, local: LocalHits, offsets: np.ndarray, allowed: int
     ) -> tuple[BlockResults, int, dict[str, np.ndarray]] | None:
-        """Find the tracks of many events, and count them and the work. Return None if this pass or an event is unfit."""
+        """Find the tracks of many events, and count them and the work. Return None if the pass or an event is unfit."""
         constants, most, index = self._constants, int(np.diff(offsets).max()), self._vote.index
         if index is None:
             return None

@@ -1,4 +1,4 @@
-"""A whole pass on many small events in one call, for an array with no symmetry. Each is found exactly as it is alone."""
+"""A whole pass on many small events in one call, for an array with no symmetry. Each is found just as it is alone."""
 
 from typing import NamedTuple
 

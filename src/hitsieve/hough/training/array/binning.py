@@ -54,6 +54,7 @@ class ArrayConfig:
     max_cells: float = 2e9
     max_slices: float = 60_000
     max_rows: int = _MAX_ROWS
+    thinned: bool = False  # whether the layers are some of a chamber's rows, on all of which a track strays alike
 
 
 def hit_density(layers: Layers, points: np.ndarray, layer_of_hit: np.ndarray) -> np.ndarray:

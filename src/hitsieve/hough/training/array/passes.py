@@ -89,7 +89,7 @@ def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[P
     track_model, hits = family.track_model, _HEADROOM * base.hits
     config = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, covering=_COVERING, loss=_LOSS)
     cuts = _TOLERANT
-    if track_model.dimensions == V + 1 and np.median(track_model.slot_count[sectors]) >= _LONG:
+    if track_model.dimensions == V + 1 and np.median(track_model.slot_count[sectors]) >= _LONG and not base.thinned:
         config, cuts = replace(config, tightness=_TIGHTEST, covering=_LESS_COVERING), _BRISK
     stopping = np.where(track_model.survival > 0, np.exp(track_model.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
