@@ -27,6 +27,7 @@ from hitsieve.support.errors import InputError
 LEAST_EFFICIENCY, MOST_WRONG = 0.8, 0.25  # of the tracks; and fakes and duplicates together
 _SHARE, _FEWEST, _MOST, _LARGEST_SHARE = 0.03, 500, 3_000, 0.15  # of the sample's tracks, that are held back
 _SIGNAL, _LEAST_SIGNAL = 0.1, 60  # of an event's hits are those of tracks, but at least so many
+_WHOLE_SIGNAL = 0.5  # the same for a model with displaced tracks, which has most of a real event's hits on tracks
 _MOST_EVENTS, _MOST_HITS = 150, 600_000  # at each size
 _SIZES = (1 / 512, 1 / 64, 1 / 8, 1)  # of the guess
 _HOPELESS = 0.1  # an efficiency that a small sample does not explain
@@ -38,12 +39,12 @@ def _held_back(count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(count)[: int(size)]
 
 
-def _overlay(merged: MergedEvents, tracks: np.ndarray, size: int) -> list[np.ndarray]:
+def _overlay(merged: MergedEvents, tracks: np.ndarray, size: int, share: float) -> list[np.ndarray]:
     """Return events, as rows of the hits."""
     random, place = np.random.default_rng(size), np.full(merged.track_count + 1, -1)
     place[tracks] = np.arange(len(tracks))
     signal, others = np.flatnonzero(place[merged.track] >= 0), np.flatnonzero(place[merged.track] < 0)
-    wanted = min(max(_SIGNAL * size, _LEAST_SIGNAL), size) * len(tracks) / max(len(signal), 1)
+    wanted = min(max(share * size, _LEAST_SIGNAL), size) * len(tracks) / max(len(signal), 1)
     event, events = place[merged.track[signal]] // max(round(wanted), 1), []
     for number in range(min(event.max(initial=-1) + 1, _MOST_EVENTS, max(_MOST_HITS // size, 1))):
         own = signal[event == number]
@@ -84,7 +85,8 @@ def _judged(
 
 
 def _check(finder: HoughFinder, merged: MergedEvents, held: np.ndarray, usage: Usage, size: int) -> dict[str, Any]:
-    model, events, found, before = finder.model, _overlay(merged, held, size), [], 0
+    model, found, before = finder.model, [], 0
+    events = _overlay(merged, held, size, _SIGNAL if len(model.families) == 1 else _WHOLE_SIGNAL)
     seconds: list[float] = []
     rows = np.concatenate(events)
     owner = np.where(np.isin(merged.track[rows], held), merged.track[rows] + 1, 0)

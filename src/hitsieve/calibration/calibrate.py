@@ -22,7 +22,7 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.hits.placing import in_frame
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.placement import DEAD, NOISY, Alignment
-from hitsieve.hough.training.train import laid_out_again
+from hitsieve.hough.training.train import laid_out_again, with_layouts
 from hitsieve.support.errors import InputError
 from hitsieve.support.progress import progress
 
@@ -266,7 +266,7 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
             f"the calibration does not converge on {evidence.events:,} events: give {4 * evidence.events:,}, or check that they are this detector's"
         )
     model = _with_clocks(model, evidence) if fit.timed else model
-    model = laid_out_again(adapting.with_noise(_following_the_beam(model, fit), excess))
+    model = with_layouts(laid_out_again(adapting.with_noise(_following_the_beam(model, fit), excess)))
     counts = [0, len(collect(model, last := _first(events[::-1], 4 * _TRIAL_HITS)).seeds)]
     with suppress(InputError):  # the given model may refuse these events
         counts[0] = len(collect(given if field is None else laid_out_again(given), last).seeds)

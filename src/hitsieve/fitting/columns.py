@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hitsieve.data.units import GEV_PER_TESLA_MM
+from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
 from hitsieve.fitting.fitter import DELAY, T0, Fitted
 from hitsieve.fitting.helix import Q_OVER_P
 from hitsieve.fitting.model import FitModel
@@ -45,10 +45,24 @@ def parameter_columns(names: Sequence[str], values: np.ndarray, covariance: np.n
     return columns | derived | {"covariance": covariance.reshape(-1, len(names) ** 2).take(lower, 1)}
 
 
+def _with_sliding_start(model: FitModel, fitted: Fitted) -> np.ndarray:
+    """Return the covariance, with the error that t0 has because its place may lie further along the track."""
+    values, along, covariance = fitted.values, np.zeros(fitted.values.shape), fitted.covariance.copy()
+    if model.cylindrical:
+        along[:, 1], along[:, 2] = np.tanh(values[:, 3]), -values[:, 0] / np.cosh(values[:, 3])
+    else:
+        along[:, :2] = model.heading * values[:, 2:4] / np.sqrt(1 + (values[:, 2:4] ** 2).sum(1, keepdims=True))
+    along *= (1 + values[:, [DELAY]]) / LIGHT_SPEED
+    for matrix in (covariance, covariance.mT):
+        matrix[:, T0] += np.einsum("tp,tpq->tq", along, matrix)
+    return covariance
+
+
 def columns_of(model: FitModel, fitted: Fitted) -> dict[str, np.ndarray]:
     particle, names = model.particle, [*NAMES[model.cylindrical], "t0", "delay"]
     chosen = [*range(Q_OVER_P + particle.bends), *[T0] * model.timed, *[DELAY] * particle.weighed]
-    values, covariance = fitted.values[:, chosen], fitted.covariance[:, chosen][:, :, chosen]
+    covariance = _with_sliding_start(model, fitted) if model.timed else fitted.covariance
+    values, covariance = fitted.values[:, chosen], covariance[:, chosen][:, :, chosen]
     place = {"bz": fitted.bz} if model.cylindrical else {"z_ref": np.full(len(values), model.z_ref)}
     if particle.bends and not model.scaled:
         names[Q_OVER_P], factor, place = "curvature", -GEV_PER_TESLA_MM * model.field.uniform[2], {}

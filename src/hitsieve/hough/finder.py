@@ -66,6 +66,15 @@ class HoughFinder:
     def _table_builder(self) -> FinalFit | TrackModelFit:
         return table_builder(self.model, self.wanted)
 
+    @cached_property
+    def _for_layouts(self) -> list["HoughFinder"]:
+        return [HoughFinder(self.model.with_layout(each), self.backend, self.wanted) for each in self.model.layouts]
+
+    def for_event(self, hits: Hits) -> "HoughFinder":
+        """Return the finder whose cells suit an event of this size."""
+        pairs = zip(self.model.layouts, self._for_layouts, strict=True)
+        return next((finder for layout, finder in pairs if layout.fewest <= len(hits) < layout.most), self)
+
     def run(
         self, local: LocalHits, watch: Stopwatch, threads: ThreadPool = SERIAL
     ) -> Iterator[tuple[Grid, PassResult]]:
@@ -90,12 +99,15 @@ class HoughFinder:
             watch.lap("resolve")
 
     def prepare(self, hits: Hits) -> None:
-        if not self._prepared:
+        if not (finder := self.for_event(hits))._prepared:
             load_thread_kernel()
-            self(hits.take(np.zeros(0, np.int64)))
-            self._prepared = True
+            finder._find(hits.take(np.zeros(0, np.int64)), 1)
+            finder._prepared = True
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
+        return self.for_event(hits)._find(hits, threads)
+
+    def _find(self, hits: Hits, threads: int) -> Found:
         watch, parts = Stopwatch(), []
         with thread_pool(threads) as pool:
             placed, local, counts = self.placer(hits, pool)

@@ -34,6 +34,7 @@ class LossDiagnosis:
 
     def __init__(self, finder: HoughFinder, event: Event, tracks: Tracks) -> None:
         assert event.labels is not None
+        finder = finder.for_event(event.hits)
         self.finder, self.model, self.event, self.labels = finder, finder.model, event, event.labels
         self.local = finder.placer(event.hits)[1]
         self.track_of_hit = np.full(len(event.hits), -1)

@@ -1,9 +1,9 @@
 """All that a model holds."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +59,15 @@ class Pass:
     size_limits: np.ndarray = field(default_factory=NO_LIMITS.copy)  # no slices unless it has any
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Passes whose bins suit events of from `fewest` hits to under `most`."""
+
+    fewest: int
+    most: int
+    passes: tuple[Pass, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelContents:
     coordinates: Coordinates
@@ -70,6 +79,14 @@ class ModelContents:
     fit: FitModel | None = None  # without it, tracks are fitted with their family's track model
     placement: Placement = field(default_factory=Placement)
     all_layers: Layers | None = None  # where they are so many that `layers` are only some of them
+    layouts: tuple[Layout, ...] = ()  # that take the place of `passes` in events far from the usual size
+
+    def with_layout(self, layout: Layout) -> Self:
+        return replace(self, passes=layout.passes, layouts=())
+
+    @property
+    def stored_passes(self) -> list[Pass]:
+        return [*self.passes, *(each for layout in self.layouts for each in layout.passes)]
 
     @property
     def uses_clusters(self) -> bool:
@@ -109,9 +126,9 @@ class ModelContents:
             *((*f.track_model, *f.cluster_sizes) for f in self.families),
         ]
         parts += [flattened(part).values() for part in self.additions.values() if version > 1]
-        for part in parts + [
-            (p.family, *p.cells, *p.cuts[: None if version > 1 else -NEW_CUTS], p.size_limits) for p in self.passes
-        ]:
+        parts += [(each.fewest, each.most, len(each.passes)) for each in self.layouts]
+        cuts = slice(None if version > 1 else -NEW_CUTS)
+        for part in parts + [(p.family, *p.cells, *p.cuts[cuts], p.size_limits) for p in self.stored_passes]:
             for value in part:
                 digest.update(np.ascontiguousarray(value).data)
         return digest.hexdigest()

@@ -74,5 +74,8 @@ def description(model: ModelContents) -> str:
         lines += [f"  {name}: {low:.4g} to {high:.4g}" for name, (low, high) in family.ranges.items()]
         lines += [f"  {name}: fixed at {value:.4g}" for name, value in family.fixed.items()]
     lines += [f"pass {n}, {each.name}: {cell_count(each.cells):,} cells" for n, each in enumerate(model.passes, 1)]
+    for layout in model.layouts:
+        size = f"{layout.fewest:,} hits or more" if layout.fewest else f"under {layout.most:,} hits"
+        lines.append(f"for events of {size}: {sum(cell_count(each.cells) for each in layout.passes):,} cells")
     lines += made.get("summary", [])
     return "\n".join([*lines, *(f"warning: {text}" for text in made["warnings"])])

@@ -14,7 +14,7 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import FORMAT_VERSION, NEW_CUTS, Family, ModelContents, Pass, flattened
+from hitsieve.hough.model.contents import FORMAT_VERSION, NEW_CUTS, Family, Layout, ModelContents, Pass, flattened
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
@@ -50,17 +50,18 @@ def save(model: ModelContents, path: Path, overwrite: bool) -> None:
         "fingerprint": model.fingerprint,
         "coordinates": model.coordinates.names,
         "families": [{"name": f.name, "ranges": f.ranges, "fixed": f.fixed} for f in model.families],
-        "passes": [{"name": p.name, "family": p.family, "cuts": _stored(p.cuts)} for p in model.passes],
+        "passes": [{"name": p.name, "family": p.family, "cuts": _stored(p.cuts)} for p in model.stored_passes],
+        "layouts": [[each.fewest, each.most, len(each.passes)] for each in model.layouts],
         "provenance": model.provenance,
     }
     arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "density": model.density}
     groups = {"layers": _stored(model.layers)}
     for n, family in enumerate(model.families):
         groups[f"family{n}"] = _stored(family.track_model) | {"tracks": family.tracks, "spread": family.spread}
-    groups |= {f"pass{n}": _stored(each.cells) for n, each in enumerate(model.passes)}
+    groups |= {f"pass{n}": _stored(each.cells) for n, each in enumerate(model.stored_passes)}
     if model.coordinates.sized:
         groups |= {f"sizes{n}": _stored(family.cluster_sizes) for n, family in enumerate(model.families)}
-        groups["size_limits"] = {str(n): each.size_limits for n, each in enumerate(model.passes)}
+        groups["size_limits"] = {str(n): each.size_limits for n, each in enumerate(model.stored_passes)}
     groups |= {name: _stored(flattened(part)) for name, part in model.additions.items()}
     arrays |= {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
     with written_whole(path) as partial, partial.open("wb") as file:
@@ -106,10 +107,14 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
             replace(f, cluster_sizes=_group(archive, f"sizes{n}", ClusterSizeModel)) for n, f in enumerate(families)
         )
         passes = tuple(replace(each, size_limits=archive[f"size_limits.{n}"].copy()) for n, each in enumerate(passes))
+    layouts = list[Layout]()
+    for fewest, most, count in reversed(header.get("layouts", [])):  # their passes follow the usual ones
+        passes, layouts = passes[:-count], [Layout(fewest, most, passes[-count:]), *layouts]
     fit = _group(archive, "fit", FitModel) if "fit.z_ref" in archive else None
     all_layers = _group(archive, "all_layers", Layers) if "all_layers.keys" in archive else None
     added = fit, _group(archive, "placement", Placement), all_layers
     model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], *added)
+    model = replace(model, layouts=tuple(layouts))
     validate(model)
     if model.checksum(header["version"]) != header["fingerprint"]:
         raise ValueError("its contents do not match their checksum")

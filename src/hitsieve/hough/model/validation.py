@@ -156,15 +156,17 @@ def _check_header(model: ModelContents) -> None:
     texts = (
         *model.coordinates.names,
         *names,
-        *(each.name for each in model.passes),
+        *(each.name for each in model.stored_passes),
         *made["warnings"],
         *made.get("summary", []),
     )
+    for layout in model.layouts:
+        require("layouts", _is_number(layout.fewest), _is_number(layout.most), len(layout.passes) > 0)
     require("summary", type(made.get("summary", [])) is list)
     require("names", [type(text) is str for text in texts])
     numbers = [value for each in families for value in each.fixed.values()]
     require("header", [*map(_is_number, (*numbers, made["hits"], made.get("odds", 0))), made["hits"] > 0])
-    for each in model.passes:
+    for each in model.stored_passes:
         require("passes", type(each.family) is int and 0 <= each.family < len(families))
         same = [type(value) is type(default) for value, default in zip(each.cuts, Cuts(), strict=True)]
         require("cuts", [*same, *(_is_number(value + 0) for value in each.cuts)])
@@ -200,7 +202,7 @@ def validate(model: ModelContents) -> None:
         require_arrays(family, {"spread": spread, "tracks": ("i8", len(track_model.low))})
         if model.coordinates.sized:
             require_arrays(family.cluster_sizes, {"mean": (*sigma, track_model.slope.shape[1]), "sigma": sigma})
-    for each in model.passes:
+    for each in model.stored_passes:
         _check_cells(each.cells, model.families[each.family].track_model)
         require("size_limits", each.size_limits.ndim == 4 and each.size_limits.dtype == "u1")
         if len(each.size_limits):

@@ -55,6 +55,6 @@ def learn_final_fit(
     masses = np.zeros(0) if known.masses is None else known.masses[sample.track]
     mass = float(np.nanmedian(masses)) if np.isfinite(masses).any() else _PION * true
     setting = Setting(
-        sample.layers.keys, cylindrical, known.z_ref, known.heading, bends, bz, mass, timed, weighed and bends
+        sample.layers.keys, cylindrical, known.z_ref, known.heading, bends, bz, mass, timed, weighed
     )
     return learn_fit(learning, setting)

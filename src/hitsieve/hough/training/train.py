@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hitsieve.data.hits import MAX_HITS
 from hitsieve.fitting.model import FitModel
 from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import MAX_CELLS, PHI_BIN_STEP
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import Family, Pass
+from hitsieve.hough.model.contents import Family, Layout, Pass
 from hitsieve.hough.model.layers import Coordinates, Layers, T, V, without_time
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import FIRST_COORDINATE, TrackModel
@@ -44,6 +45,8 @@ _HITS_PER_METRE = 12_000  # at a collider, times the root of the layers' area: 1
 _PLANAR_HITS, _LINEAR_HITS = 40_000, 1_000  # elsewhere, with two coordinates and with one
 _OCCUPIED, _FEWEST_HITS = 0.005, 100  # but there no more than fill this fraction of the windows, nor fewer than this
 _CELLS_PER_HIT, _HITS_PER_SLICE, _MAX_SLICES = 6_000, 25, 500_000  # the limits for events of millions of hits
+_WORTH_LAYOUTS = 50_000  # hits in a usual event, from which other sizes get cells of their own
+_SPARSE, _SPARSE_UP_TO, _DENSE, _DENSE_FROM = 1 / 48, 1 / 16, 5.0, 2.5  # times those hits
 _MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every cell
 _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
 
@@ -148,7 +151,21 @@ def laid_out_again(model: Model, **changes: Any) -> Model:
     passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
     odds = model.provenance.get("odds", 0.0)
     passes = tuple(replace(each, cuts=each.cuts._replace(min_odds=each.cuts.min_odds + odds)) for each in passes)
-    return replace(model, passes=passes, provenance=model.provenance | {"options": given})
+    return replace(model, passes=passes, layouts=(), provenance=model.provenance | {"options": given})
+
+
+def with_layouts(model: Model) -> Model:
+    """Add coarse cells for sparse events and fine ones for dense events.
+
+    A symmetric vote costs the same whatever the event, and chance cells grow as a high power of the hits.
+    """
+    hits, options = model.provenance["hits"], model.provenance["options"]
+    one_range = len(model.families) == 1 and len(model.passes) <= 2  # more passes would take too long to lay out again
+    if not (model.symmetric and one_range and hits >= _WORTH_LAYOUTS) or options["cells"] or options["method"] != "smooth":
+        return model
+    sparse = Layout(0, int(_SPARSE_UP_TO * hits), laid_out_again(model, hits=int(_SPARSE * hits)).passes)
+    dense = Layout(int(_DENSE_FROM * hits), MAX_HITS + 1, laid_out_again(model, hits=int(_DENSE * hits)).passes)
+    return replace(model, layouts=(sparse, dense))
 
 
 def _passes_of_extremes(
@@ -243,4 +260,4 @@ def train(merged: MergedEvents, options: TrainOptions, held_back: np.ndarray = _
     model = replace(
         model, layers=model.layers._replace(origin=origin), fit=fit, placement=placement, all_layers=all_layers
     )
-    return model, usage_of(merged, read.known, usable, model, options)
+    return with_layouts(model), usage_of(merged, read.known, usable, model, options)

@@ -35,6 +35,7 @@ _BUDGET_PER_HIT, _LEAST_BUDGET = 4_000.0, 1e8  # ns, for a later pass of weight 
 _TOLERANT = Cuts(seed_gate=7.0, gate=7.0, give_up=10.0, retry=True)  # long tracks can afford it, and electrons need it
 # Where tracks cross this many layers, neighbouring cells have other voters, and a seed is near enough to its track.
 _LONG, _LESS_COVERING = 12, 0.6
+_BUSY = 20_000  # hits, below which cells are too coarse for that
 _BRISK = _TOLERANT._replace(seed_gate=6.5, gate=6.5, slice_margin=1.25, settled=MAX_SLOTS)
 _IN_A_BEAM = Cuts(seed_gate=5.5, gate=6.0, min_odds=4.5)  # its tracks are few and long, so a weak one is seldom real
 _ROOMY = Cuts(seed_gate=5.0, gate=6.0, slice_margin=2.0, slack=0.025, give_up=10.0)  # affordable where hits are few
@@ -89,7 +90,8 @@ def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[P
     track_model, hits = family.track_model, _HEADROOM * base.hits
     config = replace(base, hits=hits, tightness=_TIGHT, sigmas=_TIGHT_SIGMAS, covering=_COVERING, loss=_LOSS)
     cuts = _TOLERANT
-    if track_model.dimensions == V + 1 and np.median(track_model.slot_count[sectors]) >= _LONG and not base.thinned:
+    long = np.median(track_model.slot_count[sectors]) >= _LONG and not base.thinned
+    if long and track_model.dimensions == V + 1 and base.hits > _BUSY:
         config, cuts = replace(config, tightness=_TIGHTEST, covering=_LESS_COVERING), _BRISK
     stopping = np.where(track_model.survival > 0, np.exp(track_model.log_stop) - MIN_STOP, 0)[sectors].sum(1)
     if np.median(stopping) < _STOPPING:
