@@ -5,7 +5,7 @@ import hitsieve
 from hitsieve import InputError, MismatchError
 
 CHANGES = {
-    "beam": ("[beam]\ncentre = [1.5, -1.2, 4]", "the beam is"),
+    "beam": ("[beam]\ncentre = [2.0, -1.6, 4]", "the beam is"),
     "modules": ("[faults]\nmodules = [{ sigma_shift = 0.2, sigma_turn = 0.0003 }]", "layers or modules|have moved"),
     "clock": ("[faults]\nlayers = [{ clock = 1.0 }]", "clock"),
     "dead layers": ("[faults]\nlayers = [{ layer_id = [1, 3], dead = true }]", "the layers 1, 3 give no hits"),
@@ -25,10 +25,11 @@ def test_a_changed_detector_is_named_and_then_calibrated(model, recorded, change
         hitsieve.find(others, model)
     assert len(caught.value.tracks) < 0.95 * 900
     hitsieve.calibrate(model, [event.hits for event in recorded(text, 25)], tmp_path / "real.model")
-    result = hitsieve.evaluate(hitsieve.find(others, tmp_path / "real.model"), others)
+    tracks = hitsieve.find(others, tmp_path / "real.model")
+    result = hitsieve.evaluate(tracks, others)
     assert result["all"] > 0.98
     assert result["fakes"] + result["duplicates"] < 0.005
-    assert result["pulls"]["z0"]["width"] == pytest.approx(1, abs=0.25)
+    assert np.median(tracks["chi2"] / tracks["ndf"]) == pytest.approx(0.95, abs=0.2)
 
 
 def test_a_perfect_detector_is_made_no_worse(model, recorded):
