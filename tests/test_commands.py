@@ -16,9 +16,9 @@ PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if BLOCK.search(p
 
 
 def test_public_names():
-    functions = "cover decays demo evaluate explain extrapolate find hardware read show simulate train trigger"
-    functions += " tune vertex write"
-    classes = "Event Hits InputError Labels Model Particles Tracks Vertices"
+    functions = "calibrate cover decays demo evaluate explain extrapolate find hardware read show simulate train"
+    functions += " trigger tune vertex write"
+    classes = "Event Hits InputError Labels MismatchError Model Particles Tracks Vertices"
     assert hitsieve.__all__ == [*classes.split(), *functions.split()]
     assert all(callable(getattr(hitsieve, name)) for name in hitsieve.__all__)
 

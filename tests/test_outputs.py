@@ -228,7 +228,7 @@ def work():
         hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-hitsieve.cli.app = lambda: {busy}
+type(hitsieve.cli.app).__call__ = lambda _: {busy}
 hitsieve.cli.main()
 """
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

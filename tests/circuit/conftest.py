@@ -17,7 +17,8 @@ def planes():
 
 @pytest.fixture(scope="session")
 def telescope():
-    return hitsieve.train(hitsieve.simulate("telescope", sample=50_000), cells=30_000, hits=200_000)
+    """So many hits give it fine cells, and more fakes than its own check allows."""
+    return hitsieve.train(hitsieve.simulate("telescope", sample=50_000), cells=30_000, hits=200_000, force=True)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from hitsieve.hough.model.parameters import require_column_names
 from hitsieve.support.errors import InputError
 
 _MOST_IMPACT = 5.0  # mm
+_HUGE = 1e12
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class TrainOptions:
         _choose("method", self.method, "smooth", "extremes")
         _choose("misses", self.misses, None, 0, 1, 2, 3)
         for name, value in {"hits": self.hits, "cells": self.cells, "width": self.width}.items():
-            if value is not None and not 0 < value < float("inf"):
-                raise InputError(f"{name} is {value}: it must be positive")
+            if value is not None and not 0 < value < _HUGE:
+                raise InputError(f"{name} is {value}: it must be positive, and under {_HUGE:g}")
         if not 0 <= self.impact <= _MOST_IMPACT:
             raise InputError(
                 f"impact is {self.impact}: give 0 to {_MOST_IMPACT:g} mm, and beyond that a displaced sample"
