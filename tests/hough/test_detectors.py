@@ -1,5 +1,6 @@
 """Detectors of every shape, each learned from a sample with no option but the size of its events."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +210,11 @@ def test_a_collider_along_x(detector):
     assert "cylindrical, symmetric in phi, with the beam along x" in model.describe()
     tracks = assert_found(model, hitsieve.simulate(path, events=12, seed=1))
     assert np.std(tracks["z0"]) == pytest.approx(20, rel=0.1)
+
+
+def test_soft_tracks_of_a_busy_event_are_not_taken_for_loopers(detector):
+    path = detector(COLLIDER + PIXELS + "[sample]\npt = [0.055, 0.1, 0.3, 1, inf]\neta = [-0.5, 0.5]")
+    model = trained(path, 3000, tracks=20_000)
+    [event] = hitsieve.simulate(detector("event = { tracks = 700, noise = 0, pt = [0.06, 0.1] }", path), events=1)
+    without_merging = replace(model, fit=None)
+    assert len(hitsieve.find(event, model)) == len(hitsieve.find(event, without_merging))

@@ -3,6 +3,8 @@
 Each half turn passes the beam line again, and so looks like a track of its own: on the same circle, with the same
 pitch, a whole number of turns further along z. Half turns that run inwards seem to have the other charge. The first is
 the one nearest to the beam spot, of those that no other half turn meets at the beam line.
+
+In a busy event unrelated tracks look alike by chance. Nothing is merged unless matches are clearly more than that.
 """
 
 import math
@@ -15,12 +17,12 @@ from hitsieve.data.units import GEV_PER_TESLA_MM
 from hitsieve.fitting.fitter import Fitted
 from hitsieve.fitting.model import FitModel
 
-Z0, BEARING, ETA, RADIUS = range(
-    4
-)  # of a circle: the bearing is that of its centre, and the radius has the charge's sign
+Z0, BEARING, ETA, RADIUS = range(4)  # of a circle: its centre's bearing, and a radius with the charge's sign
 _GATE = 8.0  # of the errors of a half turn's own fit: the way there scatters it several times as much
 _MOST_TURNS = 12
 _SLOWING = 0.03  # of the momentum in each turn, where tracks lose energy
+_BEAM_SIGMAS = 3.5  # within which a track may have been born
+_OVER_CHANCE = 3
 _MET = 1e6  # added to a rank, in mm
 
 
@@ -60,6 +62,17 @@ def _mark_later(circles: np.ndarray, errors: np.ndarray, slowing: float, rank: n
                     rank[one], rank[other] = rank[one] % _MET + _MET, rank[other] % _MET + _MET
 
 
+def _later(model: FitModel, circles: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    later, slowing = np.zeros(len(circles), bool), _SLOWING * (model.particle.energy_loss > 0)
+    away, spot = abs(circles[:, Z0] - model.beam.centre[2]), _BEAM_SIGMAS * np.sqrt(model.beam.covariance[2, 2])
+    _mark_later(circles, errors, slowing, away.copy(), later)
+    return later & (away + spot > _pitch(circles) * (away < spot))  # else no earlier turn began in the beam spot
+
+
+def _pitch(circles: np.ndarray) -> np.ndarray:
+    return TWO_PI * abs(np.sinh(circles[:, ETA]) * circles[:, RADIUS])
+
+
 def first_turns(model: FitModel, fitted: Fitted, reach: tuple[float, float]) -> np.ndarray:
     """Return a mask of the tracks that are no later turn of another. `reach` is the detector's radius and length."""
     kept, curvature = np.ones(len(fitted.bz), bool), -GEV_PER_TESLA_MM * fitted.bz * fitted.values[:, 4]
@@ -70,9 +83,12 @@ def first_turns(model: FitModel, fitted: Fitted, reach: tuple[float, float]) -> 
             np.sqrt(fitted.covariance[curling].diagonal(0, 1, 2)),
         )
         circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, curvature[curling])), eta, 1 / curvature[curling]]
-        own = np.flatnonzero(TWO_PI * abs(np.sinh(eta) * circles[:, RADIUS]) < reach[1])
+        own = np.flatnonzero(_pitch(circles) < reach[1])
         own, errors = own[np.argsort(circles[own, BEARING])], np.c_[errors[:, 1:4], errors[:, 4] / abs(bend)]
-        later, slowing = np.zeros(len(own), bool), _SLOWING * (model.particle.energy_loss > 0)
-        _mark_later(circles[own], errors[own], slowing, abs(z0[own] - model.beam.centre[2]), later)
-        kept[curling[own]] = ~later
+        if (later := _later(model, circles[own], errors[own])).any():
+            mixed = np.random.default_rng(0).permutation(own)
+            unrelated = circles[mixed]
+            unrelated[:, BEARING] = circles[own, BEARING]
+            if later.sum() > _OVER_CHANCE * _later(model, unrelated, errors[mixed]).sum():
+                kept[curling[own]] = ~later
     return kept
