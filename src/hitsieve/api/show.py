@@ -1,11 +1,11 @@
-"""Pictures of events, covers and the cell array."""
+"""Pictures of events, covers, the cell array and a plane under test."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hitsieve.api.outputs import require_outputs
-from hitsieve.api.read import EventSource, as_sources, items_of
+from hitsieve.api.read import EventSource, as_sources, as_tracks, items_of
 from hitsieve.api.tracks_by_event import TracksByEvent
 from hitsieve.data import Event
 from hitsieve.io.options import DEFAULTS, ReadOptions
@@ -32,6 +32,7 @@ def show(
     wedge: int | None = None,
     size: int = 16,
     method: str = "exact",
+    under_test: bool = False,
     options: ReadOptions = DEFAULTS,
     overwrite: bool = False,
 ) -> "Figure | None":
@@ -40,7 +41,14 @@ def show(
     With `tracks` and truth, found, missed, fake and duplicate tracks each have a colour. With `model`, the picture is
     a slice of the Hough array. With `wedge`, or for a wedge file, it is that wedge and its cover by `method`, with
     `size` hits to a superpoint. Returns the figure, except of a cover.
+
+    With `under_test`, it is the residuals and the efficiency map of the plane under test, from all `tracks`. Those may
+    be given in place of `source`. The figure's `get_suptitle()` has the efficiency and its error.
     """
+    if under_test:
+        if (event, model, wedge) != (None, None, None):
+            raise InputError("a plane under test is drawn from all tracks: name no event, model or wedge with it")
+        return _plane_under_test(source, source if tracks is None else tracks, output, overwrite)
     items = items_of(source, options)
     is_cover = wedge is not None or any(isinstance(item, Path) and is_wedge_file(item) for item in items[:1])
     if (tracks is not None) + (model is not None) + is_cover > 1:
@@ -58,6 +66,18 @@ def show(
         draw_cover(items, output, wedge=wedge or 0, size=size, method=method, options=options)
         return None
     figure = _event(items, event, tracks, options) if model is None else _array(items, event, model, options)
+    if output is not None:
+        save(figure, Path(output))
+    return figure
+
+
+def _plane_under_test(source: Any, tracks: Any, output: PathLike | None, overwrite: bool) -> "Figure":
+    from hitsieve.report.under_test import draw_plane_under_test
+
+    if output is not None:
+        picture_format(Path(output))
+        require_outputs([(Kind.PICTURE, output)], [], source, tracks, overwrite=overwrite)
+    figure = draw_plane_under_test(as_tracks(tracks))
     if output is not None:
         save(figure, Path(output))
     return figure

@@ -19,15 +19,18 @@ def show(
     wedge: Annotated[int | None, typer.Option(min=0, metavar="N", help="Draw this wedge and its cover.")] = None,
     size: Annotated[int, typer.Option(metavar="N", help="For a cover: hits in a superpoint.")] = 16,
     method: Annotated[str, typer.Option(metavar="NAME", help="For a cover: exact, fewest or superpatch.")] = "exact",
+    under_test: Annotated[
+        bool, typer.Option("--under-test", help="Draw that plane's residuals and efficiency. FILE may be the tracks.")
+    ] = False,
     column: Columns = None,
     units: Units = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw an event with its tracks, a slice of the Hough array, or a wedge with its cover."""
+    """Draw an event with its tracks, a slice of the Hough array, a wedge with its cover, or a plane under test."""
     from hitsieve.api.show import show
 
     options = read_options(column, units)
-    show(
+    figure = show(
         file,
         tracks,
         output,
@@ -36,6 +39,9 @@ def show(
         wedge=wedge,
         size=size,
         method=method,
+        under_test=under_test,
         options=options,
         overwrite=overwrite,
     )
+    if under_test and figure is not None:
+        typer.echo(f"{figure.get_suptitle()}\nwrote {output}")

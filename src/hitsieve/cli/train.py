@@ -23,6 +23,10 @@ def train(
         float, typer.Option(metavar="MM", help="Also find tracks that miss the beam by this much.")
     ] = 1.0,
     layers: Annotated[str | None, typer.Option(metavar="[VOLUME:]LAYER,...", help="Use only these layers.")] = None,
+    under_test: Annotated[
+        str | None,
+        typer.Option(metavar="[VOLUME:]LAYER", help="Leave this plane out of finding and fitting, and measure it."),
+    ] = None,
     ranges: Annotated[
         list[str] | None, typer.Option("--range", metavar="NAME=LOW:HIGH", help="A parameter's range, as in eta=-2:2.")
     ] = None,
@@ -38,9 +42,12 @@ def train(
     units: Units = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Learn a finder from simulated tracks. Whatever is not given is inferred from them."""
+    """Learn a finder from simulated tracks, or from a test beam's recorded events. What is not given is inferred."""
     from hitsieve.api.train import train
 
+    tested = _layers("--under-test", under_test) or [None]
+    if len(tested) > 1:
+        raise InputError(f"--under-test {under_test}: name one plane, and train a model for each")
     model = train(
         files,
         output,
@@ -53,7 +60,8 @@ def train(
         displaced=displaced,
         clusters=clusters,
         impact=impact,
-        layers=_layers(layers),
+        layers=_layers("--layers", layers),
+        under_test=tested[0],
         ranges=dict(map(parse_range, ranges or ())),
         method=method,
         hits=hits,
@@ -64,9 +72,9 @@ def train(
     print(f"{model.describe()}\nwrote {output}")
 
 
-def _layers(text: str | None) -> tuple[tuple[int, int], ...] | None:
+def _layers(option: str, text: str | None) -> tuple[tuple[int, int], ...] | None:
     try:
         pairs = [part.rpartition(":") for part in text.split(",")] if text else []
         return tuple((int(volume or 0), int(layer)) for volume, _, layer in pairs) or None
     except ValueError:
-        raise InputError(f"--layers {text}: write whole numbers, as in 0,1,2 or 8:2,8:4,13:2") from None
+        raise InputError(f"{option} {text}: write whole numbers, as in 0,1,2 or 8:2,8:4,13:2") from None

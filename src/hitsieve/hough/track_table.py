@@ -25,6 +25,7 @@ from hitsieve.hough.loopers import first_turns
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.layers import Layers, V
 from hitsieve.hough.model.parameters import seeds_of
+from hitsieve.hough.under_test import Probe
 
 _BEYOND_THE_LAST = 1.2  # of the outermost radius, within which a track is taken to be able to curl back
 _UNFITTED = 0.5  # the error of a parameter that only other families have: a prompt track's d0 is within 1 mm
@@ -92,6 +93,9 @@ class FinalFit:
         across, along = layers.high[:, V], layers.middle
         ends = np.where(layers.barrel, [along, across], [across, abs(along)]).max(1)
         self._reach = (_BEYOND_THE_LAST * ends[0], 2 * ends[1]) if fit.cylindrical and fit.particle.bends else None
+        self._probe = None if model.under_test is None else Probe(model, self.fitter)
+        unsearched = np.flatnonzero(layers.key_layer < 0)
+        self._unsearched = unsearched if model.under_test is None else unsearched[unsearched != model.under_test.key]
 
     def _seeds(self, parts: Sequence[Chosen]) -> Seeds:
         parameters, constrained = [], []
@@ -106,19 +110,25 @@ class FinalFit:
     def _completed(
         self, layers: Layers, hits: Hits, tracks: Measurements, seeds: Seeds, threads: ThreadPool
     ) -> Measurements:
-        fitted, keys = self.fitter(hits, tracks, seeds, threads), np.flatnonzero(self._model.layers.key_layer < 0)
-        expected = crossings(layers, keys, self.fitter, hits, tracks, fitted)
+        fitted = self.fitter(hits, tracks, seeds, threads)
+        expected = crossings(layers, self._unsearched, self.fitter, hits, tracks, fitted)
         rows = nearest_hits(layers, hits, expected)
         return with_hits(tracks, fitted.kept, expected.track[rows >= 0], rows[rows >= 0])
 
     def __call__(self, event: Hits, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
         """`hits` are the `event`'s, placed."""
         tracks, seeds, fit = Measurements.empty(*_hit_rows(parts)), self._seeds(parts), self.fitter.model
-        if self._model.all_layers is not None:
+        if self._model.all_layers is not None and len(self._unsearched):
             tracks = self._completed(self._model.all_layers, hits, tracks, seeds, threads)
         fitted = self.fitter(hits, tracks, seeds, threads, residuals=self._wanted.residuals)
+        tested = {}
+        if self._probe is not None:
+            probed = self._probe(hits, tracks, fitted)
+            tracks = probed.tracks
+            fitted = self.fitter(hits, tracks, seeds, threads, residuals=True, passive=probed.passive)
+            tested = self._probe.columns(probed, fitted)
         rows, offsets = tracks.row[fitted.kept], np.concatenate([[0], fitted.kept.cumsum()])[tracks.offsets]
-        columns = _renamed(self._model, columns_of(fit, fitted))
+        columns = _renamed(self._model, columns_of(fit, fitted)) | tested
         found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns)
         if self._wanted.residuals:
             found.hit_columns.update(_with_residuals(event, rows, "uv", fitted.residuals[fitted.kept]))

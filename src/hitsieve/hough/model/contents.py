@@ -13,6 +13,7 @@ from hitsieve.hough.model.array import HoughArray, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS, NO_SIZES, ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts, PassConstants
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
+from hitsieve.hough.model.outline import UnderTest
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
 
@@ -79,6 +80,7 @@ class ModelContents:
     fit: FitModel | None = None  # without it, tracks are fitted with their family's track model
     placement: Placement = field(default_factory=Placement)
     all_layers: Layers | None = None  # where they are so many that `layers` are only some of them
+    under_test: UnderTest | None = None  # it is among `all_layers` alone
     layouts: tuple[Layout, ...] = ()  # that take the place of `passes` in events far from the usual size
 
     def with_layout(self, layout: Layout) -> Self:
@@ -115,7 +117,12 @@ class ModelContents:
     @property
     def additions(self) -> dict[str, Any]:
         """The named tuples that format version 2 added."""
-        parts = {"fit": self.fit, "placement": self.placement, "all_layers": self.all_layers}
+        parts = {
+            "fit": self.fit,
+            "placement": self.placement,
+            "all_layers": self.all_layers,
+            "under_test": self.under_test,
+        }
         return {name: part for name, part in parts.items() if part is not None}
 
     def checksum(self, version: int) -> str:

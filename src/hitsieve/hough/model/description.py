@@ -14,13 +14,19 @@ def _layers(model: ModelContents) -> list[str]:
     layers, names = model.all_layers or model.layers, model.coordinates.names
     frame, parts = "cylindrical" if layers.cylindrical else "Cartesian", model.placement.parts.keys
     measured = ", ".join(names).replace("x, y", "phi, z or r", layers.cylindrical)
+    thinned = len(layers.middle) - len(model.layers.middle) > (model.under_test is not None)
+    tested = [] if model.under_test is None else [layers.keys[model.under_test.key]]
     blank = (~model.layers.measures).sum(0)
     return [
         f"frame: {frame}, {'symmetric' if model.symmetric else 'no symmetry'} in phi"
         + f", with the beam along {model.placement.axes[2]}" * (model.placement.beam_axis != 2),
         f"layers: {layers.barrel.sum()} barrels and {np.sum(~layers.barrel)} planes"
         + f", {len(parts)} of them told apart from others with their id" * (len(parts) > 0)
-        + f"; {len(model.layers.middle)} are searched, and the rest add their hits" * (model.all_layers is not None),
+        + f"; {len(model.layers.middle)} are searched, and the rest add their hits" * thinned,
+        *(
+            f"under test: layer {f'{volume}:' * bool(volume)}{layer}, neither searched nor fitted"
+            for volume, layer in tested
+        ),
         f"measured: {measured}"
         + ", and cluster sizes where an event has them" * model.coordinates.sized
         + f"; {blank[V]} layers are strips" * bool(blank[V])

@@ -16,6 +16,7 @@ from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import FORMAT_VERSION, NEW_CUTS, Family, Layout, ModelContents, Pass, flattened
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
+from hitsieve.hough.model.outline import UnderTest
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import TrackModel
 from hitsieve.hough.model.validation import validate
@@ -112,7 +113,8 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
         passes, layouts = passes[:-count], [Layout(fewest, most, passes[-count:]), *layouts]
     fit = _group(archive, "fit", FitModel) if "fit.z_ref" in archive else None
     all_layers = _group(archive, "all_layers", Layers) if "all_layers.keys" in archive else None
-    added = fit, _group(archive, "placement", Placement), all_layers
+    under_test = _group(archive, "under_test", UnderTest) if "under_test.key" in archive else None
+    added = fit, _group(archive, "placement", Placement), all_layers, under_test
     model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], *added)
     model = replace(model, layouts=tuple(layouts))
     validate(model)

@@ -182,6 +182,10 @@ def _check_placement(model: ModelContents) -> None:
     if model.all_layers is not None:
         _check_layers(model.all_layers, model.all_layers.dimensions)
         require("layers", model.fit is not None, np.array_equal(model.all_layers.keys, model.layers.keys))
+    if (plane := model.under_test) is not None:
+        require_arrays(plane, {"outline": ("f8", len(plane.outline), 3)})
+        require("under_test", model.all_layers is not None, type(plane.key) is int)
+        require("under_test", plane.key in np.flatnonzero(model.layers.key_layer == BEYOND))
 
 
 def validate(model: ModelContents) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 
 from hitsieve.hough.model.parameters import require_column_names
 from hitsieve.support.errors import InputError
@@ -27,8 +28,22 @@ class TrainOptions:
     cells: int | None = None  # the most that a pass may have
     width: float = 1.0  # of the windows, relative to the default
     misses: int | None = None  # voters of a cell that may lack a hit
+    under_test: int | tuple[int, int] | None = None  # a layer_id, or (volume_id, layer_id): neither searched nor fitted
+    straight: bool = False  # whether tracks that are given as hit lists are known not to bend
+
+    @property
+    def key_under_test(self) -> tuple[int, int] | None:
+        match self.under_test:
+            case None:
+                return None
+            case Integral() as layer:
+                return 0, int(layer)
+            case (Integral() as volume, Integral() as layer):
+                return int(volume), int(layer)
+        raise InputError(f"under_test is {self.under_test!r}: give a layer_id, or the pair (volume_id, layer_id)")
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "under_test", self.key_under_test)
         _choose("frame", self.frame, None, "cylindrical", "cartesian")
         _choose("method", self.method, "smooth", "extremes")
         _choose("misses", self.misses, None, 0, 1, 2, 3)

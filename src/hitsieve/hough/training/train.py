@@ -34,6 +34,7 @@ from hitsieve.hough.training.sample.thinning import has_too_many, thinned
 from hitsieve.hough.training.track_model.cluster_sizes import size_limits
 from hitsieve.hough.training.track_model.families import learn_families, thin_places, wants_displaced
 from hitsieve.hough.training.track_model.widening import with_strips_apart
+from hitsieve.hough.training.under_test import plane_under_test, without_plane
 from hitsieve.hough.training.usage import Usage, usage_of
 from hitsieve.support.errors import InputError
 
@@ -75,8 +76,21 @@ class _Read(NamedTuple):
     sample: Sample
 
 
+def _straightened(merged: MergedEvents, known: Kinematics) -> Kinematics:
+    """Put each parabola's chord in its place. Pixels that are long in x make straight tracks seem to bend."""
+    values, (first, _, last) = (
+        dict(known.values),
+        merged.hits.z[kinematics.three_hits(merged, merged.hits.z)] - known.z_ref,
+    )
+    half = values.pop("curvature") / 2
+    values |= {"x0": values["x0"] - half * first * last, "tx": values["tx"] + half * (first + last)}
+    return replace(known, values=values)
+
+
 def _read(merged: MergedEvents, surfaces: list[Surface], coordinates: Coordinates, options: TrainOptions) -> _Read:
     known = kinematics_of(merged, tuple(options.parameters or ()), coordinates.cylindrical, "t" in coordinates.names)
+    if options.straight and {"curvature", "tx"} <= set(known.values) and not known.named:
+        known = _straightened(merged, known)
     layers = learn_layers(merged.hits, surfaces, coordinates, projective=coordinates.names[:2] == ("x", "y"))
     return _on_layers(merged, coordinates, known, layers)
 
@@ -253,11 +267,24 @@ def train(merged: MergedEvents, options: TrainOptions, held_back: np.ndarray = _
         if has_too_many(read.sample):
             all_layers = without_time(read.sample.layers)._replace(origin=origin)
             read = without_held_back(_on_layers(merged, read.coordinates, read.known, thinned(read.sample)))
+    plane = None
+    if (key := options.key_under_test) is not None:
+        if fit is None or coordinates.cylindrical:
+            raise InputError("a layer can be under test only among planes across a beam, which measure both x and y")
+        all_layers = all_layers or without_time(read.sample.layers)
+        plane = plane_under_test(all_layers, merged.hits, key)
+        searched = without_plane(read.sample.layers, plane)
+        read = without_held_back(_on_layers(merged, read.coordinates, read.known, searched))
     model = _model(merged, read, fit, options, len(held_back))
     if unplaced := len(merged.hits) - sum(len(surface.rows) for surface in surfaces) if options.layers is None else 0:
         notes.append(f"{unplaced} hits are in layers with under {MIN_HITS} hits, which are left out")
     model.provenance["warnings"] += notes
     model = replace(
-        model, layers=model.layers._replace(origin=origin), fit=fit, placement=placement, all_layers=all_layers
+        model,
+        layers=model.layers._replace(origin=origin),
+        fit=fit,
+        placement=placement,
+        all_layers=all_layers,
+        under_test=plane,
     )
     return with_layouts(model), usage_of(merged, read.known, usable, model, options)

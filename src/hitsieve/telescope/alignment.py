@@ -1,0 +1,66 @@
+"""The shift across the beam and the turn about it that each plane needs, for tracks to be straight.
+
+Tracks cannot see a shift, shear or turn of the whole telescope. Of those, the one that moves the planes least is taken.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hitsieve.telescope.chains import turn_between
+from hitsieve.telescope.correlation import as_complex
+
+_STEPS = 4
+_WILD = 25.0  # times the median of a track's squared residuals
+
+
+class Moves(NamedTuple):
+    """A recorded hit is turned about the origin, and then shifted."""
+
+    rotation: np.ndarray  # [plane, (x, y, z)]
+    shift: np.ndarray
+
+    def applied(self, points: np.ndarray, plane: np.ndarray | int) -> np.ndarray:
+        matrices = Rotation.from_rotvec(self.rotation).as_matrix()[plane]
+        return (matrices @ points[..., None])[..., 0] + self.shift[plane]
+
+
+def lines_through(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slopes of tracks [track, plane, (x, y, z)] and their hits' residuals, both as x + iy."""
+    centred = tracks - tracks.mean(1, keepdims=True)
+    place, z = as_complex(centred), centred[..., 2]
+    slope = (place * z).sum(1) / (z * z).sum(1)
+    return slope, place - slope[:, None] * z
+
+
+def aligning(tracks: np.ndarray) -> Moves:
+    """`tracks` are [track, plane, (x, y, z)].
+
+    The beam's profile gives the first turns. Straightness corrects them, and says more at wider angles.
+    """
+    places, planes, z = as_complex(tracks), np.arange(tracks.shape[1]), tracks[..., 2].mean(0)
+    line = np.c_[np.ones(len(z)), z - z.mean()]
+    along = line @ np.linalg.pinv(line)  # takes values by plane to their straight line
+    first = np.array([turn_between(own, places[:, len(z) // 2]) for own in places.T])
+    turn, core = first - first.mean(), np.ones(len(tracks), bool)
+    first = turn.copy()
+    for step in range(_STEPS + 1):
+        centres = places[core].mean(0)
+        shift = along @ centres - centres * np.exp(1j * turn)
+        moves = Moves(np.outer(turn, [0, 0, 1]), np.c_[shift.real, shift.imag, 0 * turn])
+        if step == _STEPS:
+            break
+        moved = moves.applied(tracks, planes)
+        residuals = lines_through(moved)[1]
+        squares = (abs(residuals) ** 2).sum(1)
+        core = squares <= _WILD * np.median(squares)
+        arms = as_complex(moved[core]) - as_complex(moved[core]).mean(0)
+        belief = (
+            (squares[core].mean() + 1e-12) / np.var(arms[:, -1] - arms[:, 0]) * np.sum(abs(arms) ** 2) / len(z) ** 2
+        )
+        hessian = (np.eye(len(z)) - along) * (arms.conj().T @ arms).real + belief * np.eye(len(z))
+        gradient = (arms.conj() * residuals[core]).imag.sum(0) + belief * (turn - first)
+        turn = turn - np.linalg.solve(hessian, gradient)
+        turn -= turn.mean()
+    return moves
