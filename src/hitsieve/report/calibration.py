@@ -92,7 +92,7 @@ def _module_map(modules: Columns, shift: np.ndarray, name: str, axes_names: str)
         axes, places = _axes(f"{axes_names[2]} [mm], layer {name}", "phi [rad]"), np.array([z, np.arctan2(y, x)])
     else:
         axes, places = _axes(f"{axes_names[0]} [mm], layer {name}", f"{axes_names[1]} [mm]"), np.array([x, y])
-    moved, size = 1000 * np.linalg.norm(_vectors(modules, "shift") - shift, axis=1), np.clip(8_000 / len(x), 3, 60)
+    moved, size = 1000 * np.linalg.norm(_vectors(modules, "shift") - shift, axis=1), np.clip(2_000 / len(x), 2, 30)
     used = modules["state"] == "in use"
     dots = axes.scatter(
         places[0, used],
@@ -105,8 +105,8 @@ def _module_map(modules: Columns, shift: np.ndarray, name: str, axes_names: str)
         rasterized=len(x) > 200,
     )
     for state, (marker, colour) in _MARKS.items():
-        axes.plot(*places[:, modules["state"] == state], marker, color=colour, markeredgewidth=1.5)
-    axes.figure.colorbar(dots, ax=axes, fraction=0.12, label="shift [um]").ax.tick_params(labelsize=8)
+        axes.plot(*places[:, modules["state"] == state], marker, color=colour, markersize=8, markeredgewidth=2)
+    axes.figure.colorbar(dots, ax=axes, fraction=0.2, label="shift [um]").ax.tick_params(labelsize=8)
     return _svg(axes)
 
 

@@ -12,6 +12,7 @@ from hitsieve.telescope.chains import turn_between
 from hitsieve.telescope.correlation import as_complex
 
 _STEPS = 4
+_BENT = 5.0  # times all other residuals
 _WILD = 25.0  # times the median of a track's squared residuals
 
 
@@ -32,6 +33,15 @@ def lines_through(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     place, z = as_complex(centred), centred[..., 2]
     slope = (place * z).sum(1) / (z * z).sum(1)
     return slope, place - slope[:, None] * z
+
+
+def bend(tracks: np.ndarray) -> bool:
+    """Return whether aligned tracks are parabolas in one direction, as in a magnet. Scattering has no direction."""
+    residuals, z = lines_through(tracks)[1], tracks[..., 2].mean(0)
+    parabola = np.linalg.qr(np.vander(z - z.mean(), 3, increasing=True))[0][:, 2]
+    across = residuals * np.exp(-0.5j * np.angle(np.sum((residuals @ parabola) ** 2)))
+    bent, rest = across.real @ parabola, across - np.outer(across.real @ parabola, parabola)
+    return len(z) > 3 and bool(np.median(abs(bent)) > _BENT * np.median(np.linalg.norm(rest, axis=1)))
 
 
 def aligning(tracks: np.ndarray) -> Moves:

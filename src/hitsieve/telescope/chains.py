@@ -8,7 +8,7 @@ from hitsieve.telescope.correlation import Prediction, as_complex, correlate
 from hitsieve.telescope.recording import FEWEST_TRACKS, Plane, Recording, too_few
 
 _GATE = 8.0  # widths of a peak's core, so that the tails of scattering are kept
-_MOST_CHAINS = 1_500_000  # while they are still ambiguous
+_MOST_CHAINS = 500_000  # while they are still ambiguous
 _CHOICES = 3  # rounds in which chains take their hits
 _TAILS = 4.0
 
@@ -27,17 +27,22 @@ def _guesses(planes: list[Plane], places: list[np.ndarray], z: float) -> list[np
     return [last, last + lever * (last - before * np.exp(1j * turn_between(before, last)))]
 
 
-def _within_gate(expected: np.ndarray, event: np.ndarray, prediction: Prediction, plane: Plane) -> np.ndarray:
-    """Return records of a chain `i`, a hit `j` of its event, and their distance `v` in standard deviations."""
+def _within_gate(
+    expected: np.ndarray, event: np.ndarray, prediction: Prediction, plane: Plane
+) -> tuple[np.ndarray, bool]:
+    """Return records of a chain `i`, a hit `j` of its event, and their distance `v` in standard deviations.
+
+    Also return whether there were so many that the last chains are left out.
+    """
     chains, hits = (
         np.c_[places @ prediction.whitening, 2 * _GATE * own]
         for places, own in ((expected, event), (plane.points[:, :2], plane.event))
     )
     tree, step = KDTree(hits), len(chains) // 2_000 + 1
-    each = tree.query_ball_point(chains[::step], _GATE, return_length=True).mean()
-    last = event[min(int(_MOST_CHAINS / max(each, 1)), len(event) - 1)]
-    pairs = KDTree(chains[event <= last]).sparse_distance_matrix(tree, _GATE, output_type="ndarray")
-    return pairs[np.argsort(pairs["i"], kind="stable")]
+    counts = step * tree.query_ball_point(chains[::step], _GATE, return_length=True)
+    taken = step * (int(np.searchsorted(counts.cumsum(), _MOST_CHAINS)) + 1)
+    pairs = KDTree(chains[:taken]).sparse_distance_matrix(tree, _GATE, output_type="ndarray")
+    return pairs[np.argsort(pairs["i"], kind="stable")], taken < len(chains)
 
 
 def _unambiguous(chains: np.ndarray, cost: np.ndarray) -> np.ndarray:
@@ -53,7 +58,7 @@ def _unambiguous(chains: np.ndarray, cost: np.ndarray) -> np.ndarray:
 
 def chains_of(recording: Recording) -> np.ndarray:
     """Return [track, plane]: a row of each plane's hits."""
-    planes = recording.planes
+    planes, crowded = recording.planes, False
     chains, cost = np.arange(len(planes[0].points))[:, None], np.zeros(len(planes[0].points))
     for number, plane in enumerate(planes[1:], 1):
         places = [planes[each].points[chains[:, each], :2] for each in range(number)[-3:]]
@@ -65,10 +70,15 @@ def chains_of(recording: Recording) -> np.ndarray:
                 "events: check that their event_id is in step and that straight tracks of one beam cross both, and "
                 f"leave a broken plane out with --layers. If tracks are rare, try {10 * recording.events:,} events"
             )
-        pairs = _within_gate(features @ prediction.coefficients, event, prediction, plane)
+        pairs, cut_short = _within_gate(features @ prediction.coefficients, event, prediction, plane)
         chains, cost = np.c_[chains[pairs["i"]], pairs["j"]], cost[pairs["i"]] + np.log1p(pairs["v"] ** 2 / _TAILS)
+        crowded |= cut_short
+        if number == len(planes) - 1:
+            chains = _unambiguous(chains, cost)
+        if crowded and len(np.unique(chains[:, 0])) < FEWEST_TRACKS:
+            raise InputError(
+                "the events are too crowded to tell straight tracks from chance: give emptier ones, or simulate"
+            )
         if len(chains) < FEWEST_TRACKS:
             raise too_few(recording.events, len(chains))
-    if len(chains := _unambiguous(chains, cost)) < FEWEST_TRACKS:
-        raise too_few(recording.events, len(chains))
     return chains

@@ -18,7 +18,8 @@ from hitsieve.support.errors import InputError
 FEWEST_TRACKS = 100  # with a hit on every plane
 _THICK = 0.3  # of its lesser width, from which a layer is no plane
 _FACING = 0.4  # the least cosine between a plane's normal and the beam
-_REPEATED = 0.05  # of the hits share a coordinate with another, where there is a grid
+_REPEATED = 0.15  # of the hits, at least, share a coordinate with another where there is a grid
+_RARE = 0.3  # of those may lie between its lines, as the centres of clusters do
 _NEIGHBOURS, _STUCK, _FEWEST_STUCK = 12, 10, 12  # a place is stuck with ten times its neighbours' hits, and 12 more
 
 
@@ -65,11 +66,14 @@ def _stuck_pixels(points: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def _pitch(values: np.ndarray) -> float:
-    """Return the step of the grid that most values lie on, or 0."""
-    places, place, counts = np.unique(values.round(6), return_inverse=True, return_counts=True)
-    common = places[counts >= np.quantile(counts[place], 0.4)]
-    repeated = len(places) < (1 - _REPEATED) * len(values) and len(common) > 3
-    return float(np.quantile(np.diff(common), 0.1)) if repeated else 0.0
+    """Return the step of the grid that the values lie on, or 0."""
+    places, counts = np.unique(values.round(6), return_counts=True)
+    if counts[counts > 1].sum() < _REPEATED * len(values):
+        return 0.0
+    common = places[counts >= np.quantile(np.repeat(counts, counts * (counts > 1)), _RARE)]
+    steps, times = np.unique(np.diff(common).round(4), return_counts=True)
+    usual = steps[times >= max(times.max(initial=0) / 3, 3)]
+    return float(usual[0]) if len(usual) else 0.0
 
 
 def _beam_axis(layers: list[np.ndarray]) -> int:

@@ -11,7 +11,7 @@ from hitsieve.telescope.alignment import lines_through
 from hitsieve.telescope.correlation import as_complex
 from hitsieve.telescope.recording import Plane
 
-_TRACKS = 30_000
+_TRACKS = 24_000
 _EFFICIENCY = 0.97  # the recorded tracks were chosen for having every hit
 _MARGIN = 0.03  # of a plane's rms radius: other events reach a little further
 _DITHER = 0.15  # of the residuals' rms, added so that those of a pixel grid do not coincide
@@ -44,7 +44,7 @@ def multiplied(tracks: np.ndarray, planes: Sequence[Plane], seed: int) -> Merged
         surface = np.linalg.lstsq(_with_ones(as_complex(plane.points)), plane.points[:, 2] - plane.z)[0]
         error = sign * residuals[model, number]
         spread = np.array([error.real.var(), error.imag.var()])
-        dither = np.sqrt(np.maximum(_DITHER**2 * spread, plane.finest**2 - spread))
+        dither = np.sqrt(np.maximum(_DITHER**2 * spread, plane.finest**2 - spread / (1 - 2 / len(planes))))
         error += as_complex(random.normal(0, dither, (len(some), 2)))
         z = np.full(len(some), plane.z)
         for _ in range(3):  # a plane may lean

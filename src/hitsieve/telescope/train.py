@@ -1,12 +1,12 @@
 """From recorded events of straight tracks to a Model."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hitsieve.calibration.adapting import with_room
 from hitsieve.calibration.calibrate import calibrate
 from hitsieve.data import Hits
 from hitsieve.hough.finder import HoughFinder
@@ -16,7 +16,7 @@ from hitsieve.hough.model.placement import Alignment
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.train import train
 from hitsieve.support.errors import InputError
-from hitsieve.telescope.alignment import Moves, aligning
+from hitsieve.telescope.alignment import Moves, aligning, bend
 from hitsieve.telescope.chains import chains_of
 from hitsieve.telescope.recording import Recording, recording_of
 from hitsieve.telescope.sample import multiplied
@@ -24,6 +24,7 @@ from hitsieve.telescope.sample import multiplied
 _CHECKED = 2_000  # events
 _LEAST_FOUND = 0.8  # of the chains
 _REFINED_ON = 100_000  # hits
+_ROOM = 30.0  # mm, by which a plane may move along the beam
 
 
 def _require_suitable(options: TrainOptions) -> None:
@@ -49,6 +50,12 @@ def _trained(recording: Recording, tracks: np.ndarray, moves: Moves, options: Tr
     tested = tested and tested._replace(outline=outline_of(recording.planes[plane[tested.key]].points))
     placement = model.placement._replace(beam_axis=recording.beam_axis, alignment=alignment)
     return replace(model, placement=placement, under_test=tested)
+
+
+def _free_to_move(model: Model) -> Model:
+    """Let planes move along the beam. A hit's v must then not be projected along a line to the origin."""
+    layers, every = (own and own._replace(projection=0 * own.projection) for own in (model.layers, model.all_layers))
+    return with_room(replace(model, layers=layers or model.layers, all_layers=every), _ROOM)
 
 
 def _moves_of(model: Model, recording: Recording) -> Moves:
@@ -78,8 +85,8 @@ def _in_words(model: Model, recording: Recording, tracks: int, found: float) -> 
         shift, sigma = moves.shift[row].round(3) + 0.0, 1000 * np.sqrt(np.median(variance[row, :, 1], 0))
         lines.append(
             f"  plane {plane.name} at {axes[2]} = {plane.z:.1f} mm: shifted by {axes[0]} {shift[0]:.3f}, {axes[1]} "
-            f"{shift[1]:.3f} mm, turned by {1000 * moves.rotation[row, 2]:.1f} mrad; resolution {sigma[0]:.1f} by "
-            f"{sigma[1]:.1f} um" + f"; stuck pixels: {plane.stuck}" * bool(plane.stuck)
+            f"{shift[1]:.3f}, {axes[2]} {shift[2]:.2f} mm, turned by {1000 * moves.rotation[row, 2]:.1f} mrad; "
+            f"resolution {sigma[0]:.1f} by {sigma[1]:.1f} um" + f"; stuck pixels: {plane.stuck}" * bool(plane.stuck)
         )
     return [*lines, f"check: the model finds {found:.1%} of those tracks"]
 
@@ -92,9 +99,14 @@ def train_on_recorded(events: Sequence[Hits], options: TrainOptions, seed: int =
     chains, sizes = chains_of(recording), np.array([len(event) for event in events])
     tracks = np.stack([plane.points[own] for plane, own in zip(recording.planes, chains.T, strict=True)], 1)
     options = replace(options, frame="cartesian", straight=True, hits=options.hits or int(np.quantile(sizes, 0.99)))
-    model = _trained(recording, tracks, aligning(tracks), options, seed)
-    with suppress(InputError):  # with too few tracks for tilts and shifts along the beam, the planes stay as they are
-        refined = calibrate(model, events[: int(np.searchsorted(sizes.cumsum(), _REFINED_ON)) + 1]).model
+    if bend((moves := aligning(tracks)).applied(tracks, np.arange(len(recording.planes)))):
+        raise InputError("the tracks bend, as in a magnet: give a run with no field, or train on a simulation")
+    model = _trained(recording, tracks, moves, options, seed)
+    try:
+        refined = calibrate(_free_to_move(model), events[: int(np.searchsorted(sizes.cumsum(), _REFINED_ON)) + 1]).model
+    except InputError as error:
+        model.provenance["warnings"].append(f"tilts and shifts along the beam are not aligned: {error}")
+    else:
         model = _trained(recording, tracks, _moves_of(refined, recording), options, seed)
     if (found := _share_found(model, events, recording, chains)) < _LEAST_FOUND and not force:
         raise InputError(
