@@ -13,7 +13,12 @@ from hitsieve.telescope.chains import chains_of
 from hitsieve.telescope.recording import recording_of
 
 THREE_PLANES = "[[plane]]\nz = [0, 100, 200]\nsize = [20, 10]\nresolution = 0.01\n[event]\nnoise = 30"
-ALONG_X_AND_LEANING = '[beam]\naxis = "x"\n[faults]\nlayers = [{ sigma_shift = 0.7, sigma_turn = 0.03 }]'
+ALONG_X_AND_LEANING = """
+beam.axis = "x"
+plane.size = [60, 60]
+sample = { slope_x = [-0.03, 0.03], slope_y = [-0.03, 0.03] }
+faults.layers = [{ sigma_shift = 1.5, sigma_turn = 0.03 }]
+"""
 
 
 def share_found(tracks, events, least=3):
@@ -37,6 +42,8 @@ def test_other_events_are_found(simulated, changes, least):
     assert share_found(tracks, others, least) > 0.97
     assert hitsieve.evaluate(tracks, others)["fakes"] < 0.01
     assert np.mean(tracks["chi2"] / tracks["ndf"]) == pytest.approx(1, abs=0.25)
+    if least > 3:  # three planes cannot tell their resolutions apart
+        assert np.sqrt(np.median(model.fit.noise.variance[1:-1], 1)) == pytest.approx(0.005, rel=0.3)
 
 
 def test_the_desy_run_moved_and_turned(shared):
@@ -45,7 +52,8 @@ def test_the_desy_run_moved_and_turned(shared):
     turn, x, y = np.random.default_rng(5).choice([-1, 1], (3, 4))[:, hits.layer_id]
     place = (hits.x + 1j * hits.y).to_numpy() * np.exp(0.02j * turn) + 1.5 * (x + 1j * y)
     hits = hits.assign(x=place.real, y=place.imag)
-    tracks = hitsieve.find(hits, hitsieve.train(hits), threads=1)
+    tracks = hitsieve.find(hits, model := hitsieve.train(hits), threads=1)
+    assert not np.any(model.alignment()["shift_z"])  # this beam cannot show them
     tracks = tracks.take(np.diff(tracks.offsets) == 4)
     found = {(tracks.event_id[row], frozenset(tracks.hits_of(row))) for row in range(len(tracks))}
     assert len(found & set(zip(lines.event_id, map(frozenset, lines.hit_ids), strict=True))) > 0.98 * len(lines)

@@ -13,6 +13,7 @@ from hitsieve.telescope.correlation import as_complex
 
 _STEPS = 4
 _BENT = 5.0  # times all other residuals
+_FANNED = 30.0  # times the residuals, by which tracks draw apart along the telescope
 _WILD = 25.0  # times the median of a track's squared residuals
 
 
@@ -42,6 +43,16 @@ def bend(tracks: np.ndarray) -> bool:
     across = residuals * np.exp(-0.5j * np.angle(np.sum((residuals @ parabola) ** 2)))
     bent, rest = across.real @ parabola, across - np.outer(across.real @ parabola, parabola)
     return len(z) > 3 and bool(np.median(abs(bent)) > _BENT * np.median(np.linalg.norm(rest, axis=1)))
+
+
+def show_depths(tracks: np.ndarray) -> bool:
+    """Return whether the slopes of aligned tracks differ enough to place the planes along the beam.
+
+    Where scattering and errors make up the slopes, a fit would move planes by millimetres to absorb those.
+    """
+    slope, residuals = lines_through(tracks)
+    spread = np.median(abs(slope - slope.mean())) * np.ptp(tracks[..., 2].mean(0))
+    return bool(spread > _FANNED * np.median(np.sqrt((abs(residuals) ** 2).mean(1))))
 
 
 def aligning(tracks: np.ndarray) -> Moves:

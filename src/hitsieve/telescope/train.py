@@ -16,7 +16,7 @@ from hitsieve.hough.model.placement import Alignment
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.train import train
 from hitsieve.support.errors import InputError
-from hitsieve.telescope.alignment import Moves, aligning, bend
+from hitsieve.telescope.alignment import Moves, aligning, bend, show_depths
 from hitsieve.telescope.chains import chains_of
 from hitsieve.telescope.recording import Recording, recording_of
 from hitsieve.telescope.sample import multiplied
@@ -99,15 +99,17 @@ def train_on_recorded(events: Sequence[Hits], options: TrainOptions, seed: int =
     chains, sizes = chains_of(recording), np.array([len(event) for event in events])
     tracks = np.stack([plane.points[own] for plane, own in zip(recording.planes, chains.T, strict=True)], 1)
     options = replace(options, frame="cartesian", straight=True, hits=options.hits or int(np.quantile(sizes, 0.99)))
-    if bend((moves := aligning(tracks)).applied(tracks, np.arange(len(recording.planes)))):
+    moves = aligning(tracks)
+    if bend(aligned := moves.applied(tracks, np.arange(len(recording.planes)))):
         raise InputError("the tracks bend, as in a magnet: give a run with no field, or train on a simulation")
     model = _trained(recording, tracks, moves, options, seed)
-    try:
-        refined = calibrate(_free_to_move(model), events[: int(np.searchsorted(sizes.cumsum(), _REFINED_ON)) + 1]).model
-    except InputError as error:
-        model.provenance["warnings"].append(f"tilts and shifts along the beam are not aligned: {error}")
-    else:
-        model = _trained(recording, tracks, _moves_of(refined, recording), options, seed)
+    if show_depths(aligned):
+        some = events[: int(np.searchsorted(sizes.cumsum(), _REFINED_ON)) + 1]
+        try:
+            moves = _moves_of(calibrate(_free_to_move(model), some).model, recording)
+            model = _trained(recording, tracks, moves, options, seed)
+        except InputError as error:
+            model.provenance["warnings"].append(f"tilts and shifts along the beam are not aligned: {error}")
     if (found := _share_found(model, events, recording, chains)) < _LEAST_FOUND and not force:
         raise InputError(
             f"the model fails its own check, and is not kept: it finds {found:.0%} of the tracks that it was learned "

@@ -175,7 +175,11 @@ def with_layouts(model: Model) -> Model:
     """
     hits, options = model.provenance["hits"], model.provenance["options"]
     one_range = len(model.families) == 1 and len(model.passes) <= 2  # more passes would take too long to lay out again
-    if not (model.symmetric and one_range and hits >= _WORTH_LAYOUTS) or options["cells"] or options["method"] != "smooth":
+    if (
+        not (model.symmetric and one_range and hits >= _WORTH_LAYOUTS)
+        or options["cells"]
+        or options["method"] != "smooth"
+    ):
         return model
     sparse = Layout(0, int(_SPARSE_UP_TO * hits), laid_out_again(model, hits=int(_SPARSE * hits)).passes)
     dense = Layout(int(_DENSE_FROM * hits), MAX_HITS + 1, laid_out_again(model, hits=int(_DENSE * hits)).passes)
