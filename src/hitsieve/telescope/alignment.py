@@ -14,6 +14,7 @@ from hitsieve.telescope.correlation import as_complex
 _STEPS = 4
 _BENT = 5.0  # times all other residuals
 _FANNED = 30.0  # times the residuals, by which tracks draw apart along the telescope
+_WRONG = 8.0  # times the median track's residuals, which scattering seldom reaches
 _WILD = 25.0  # times the median of a track's squared residuals
 
 
@@ -34,6 +35,12 @@ def lines_through(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     place, z = as_complex(centred), centred[..., 2]
     slope = (place * z).sum(1) / (z * z).sum(1)
     return slope, place - slope[:, None] * z
+
+
+def plausible(tracks: np.ndarray, finest: float) -> np.ndarray:
+    """Return a mask of the aligned tracks, without those that hold a wrong hit. `finest` is a floor on residuals."""
+    rms = np.sqrt((abs(lines_through(tracks)[1]) ** 2).mean(1))
+    return rms <= _WRONG * max(np.median(rms), finest)
 
 
 def bend(tracks: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from hitsieve.hough.model.placement import Alignment
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.train import train
 from hitsieve.support.errors import InputError
-from hitsieve.telescope.alignment import Moves, aligning, bend, show_depths
+from hitsieve.telescope.alignment import Moves, aligning, bend, plausible, show_depths
 from hitsieve.telescope.chains import chains_of
 from hitsieve.telescope.recording import Recording, recording_of
 from hitsieve.telescope.sample import multiplied
@@ -38,10 +38,16 @@ def _rows_of_planes(model: Model, recording: Recording) -> list[int]:
     return [model.layers.keys.tolist().index(list(plane.key)) for plane in recording.planes]
 
 
+def _plausible(recording: Recording, tracks: np.ndarray, moves: Moves) -> np.ndarray:
+    finest = max(plane.finest.max() for plane in recording.planes)
+    return plausible(moves.applied(tracks, np.arange(len(recording.planes))), finest)
+
+
 def _trained(recording: Recording, tracks: np.ndarray, moves: Moves, options: TrainOptions, seed: int) -> Model:
     """Train on the aligned planes, and make the model take hits as they are recorded."""
     planes = [plane._replace(points=moves.applied(plane.points, n)) for n, plane in enumerate(recording.planes)]
-    model = train(multiplied(moves.applied(tracks, np.arange(len(planes))), planes, seed), options)[0]
+    aligned = moves.applied(tracks, np.arange(len(planes)))[_plausible(recording, tracks, moves)]
+    model = train(multiplied(aligned, planes, seed), options)[0]
     assert model.fit is not None
     plane, centres, tested = np.argsort(_rows_of_planes(model, recording)), model.fit.modules.centre, model.under_test
     alignment = Alignment.nominal(len(plane))._replace(
@@ -110,6 +116,7 @@ def train_on_recorded(events: Sequence[Hits], options: TrainOptions, seed: int =
             model = _trained(recording, tracks, moves, options, seed)
         except InputError as error:
             model.provenance["warnings"].append(f"tilts and shifts along the beam are not aligned: {error}")
+    chains = chains[_plausible(recording, tracks, moves)]
     if (found := _share_found(model, events, recording, chains)) < _LEAST_FOUND and not force:
         raise InputError(
             f"the model fails its own check, and is not kept: it finds {found:.0%} of the tracks that it was learned "
