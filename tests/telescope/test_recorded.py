@@ -43,7 +43,7 @@ def test_other_events_are_found(simulated, changes, least):
     assert hitsieve.evaluate(tracks, others)["fakes"] < 0.01
     assert np.mean(tracks["chi2"] / tracks["ndf"]) == pytest.approx(1, abs=0.25)
     if least > 3:  # three planes cannot tell their resolutions apart
-        assert np.sqrt(np.median(model.fit.noise.variance[1:-1], 1)) == pytest.approx(0.005, rel=0.3)
+        assert np.sqrt(np.median(model.fit.noise.variance[1:-1, :, 1], 1)) == pytest.approx(0.005, rel=0.3)
 
 
 def test_the_desy_run_moved_and_turned(shared):
