@@ -214,7 +214,7 @@ def test_a_collider_along_x(detector):
 
 def test_soft_tracks_of_a_busy_event_are_not_taken_for_loopers(detector):
     path = detector(COLLIDER + PIXELS + "[sample]\npt = [0.055, 0.1, 0.3, 1, inf]\neta = [-0.5, 0.5]")
-    model = trained(path, 3000, tracks=20_000)
+    model = hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=3000, force=True)
     [event] = hitsieve.simulate(detector("event = { tracks = 700, noise = 0, pt = [0.06, 0.1] }", path), events=1)
     without_merging = replace(model, fit=None)
     assert len(hitsieve.find(event, model)) == len(hitsieve.find(event, without_merging))
