@@ -31,6 +31,7 @@ _WHOLE_SIGNAL = 0.5  # the same for a model with displaced tracks, which has mos
 _MOST_EVENTS, _MOST_HITS = 150, 600_000  # at each size
 _SIZES = (1 / 512, 1 / 64, 1 / 8, 1)  # of the guess
 _HOPELESS = 0.1  # an efficiency that a small sample does not explain
+_PULL_OFF = 1.5
 _COPES = 0.005  # the efficiency that a larger size may lose, and the fakes that it may add
 
 
@@ -166,6 +167,8 @@ def train_checked(events: Iterable[Event], options: TrainOptions, force: bool = 
     unused = {reason: int(mask.sum()) for reason, mask in usage.reasons.items() if mask.any()}
     model.provenance.update(check=figures, unused=unused, sample_tracks=merged.track_count, held_back=len(held))
     model.provenance["summary"] = _in_words(model.provenance)
+    if wrong := [name for name, width in figures.get("pulls", {}).items() if not 1 / _PULL_OFF < width < _PULL_OFF]:
+        model.provenance["warnings"].append(f"the errors of {', '.join(wrong)} are not to be trusted: see their pulls")
     if not force and (figures["efficiency"] < LEAST_EFFICIENCY or _wrong(figures) > MOST_WRONG):
         raise InputError(
             f"the model fails its own check, and is not kept: in events of {figures['hits']:,} hits it finds "

@@ -27,7 +27,10 @@ tracks = 300
 
 def test_without_a_field_the_speed_is_fitted_and_t0_has_the_error_of_its_place(detector):
     path = detector(FORWARD)
-    model, events = hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=2000), hitsieve.simulate(path, events=3, seed=1)
+    model, events = (
+        hitsieve.train(hitsieve.simulate(path, sample=20_000), hits=2000),
+        hitsieve.simulate(path, events=3, seed=1),
+    )
     tracks = hitsieve.find(events, model)
     assert "delay" in tracks.parameters
     assert hitsieve.evaluate(tracks, events)["pulls"]["t0"]["width"] == pytest.approx(1, abs=0.2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def _components(track_model: TrackModel, axis: int) -> np.ndarray:
     return FIRST_COORDINATE + axis + track_model.dimensions * np.arange(track_model.slot_layer.shape[1])
 
 
-def _changed(family: Family, **fields: np.ndarray) -> Family:
+def _changed(family: Family, **fields: Any) -> Family:
     return replace(family, track_model=family.track_model._replace(**fields))
 
 
@@ -78,7 +79,7 @@ def without_clocks(model: Model) -> Model:
         covariance[:, own, own] = UNMEASURED**2
         families.append(_changed(family, mean=mean, slope=slope, covariance=covariance))
     timed = np.arange(4) == T
-    ends = {name: np.where(timed, sign, getattr(layers, name)) for name, sign in _BLANK_ENDS.items()}
+    ends: dict[str, Any] = {name: np.where(timed, sign, getattr(layers, name)) for name, sign in _BLANK_ENDS.items()}
     layers = layers._replace(measures=layers.measures & ~timed[:3], **ends)
     return replace(model, layers=layers, families=tuple(families), fit=fit)
 

@@ -93,10 +93,17 @@ def _adapted(moves: np.ndarray, determined: np.ndarray) -> np.ndarray:
     return np.sqrt(squares / (shares + 1e-3)).clip(_LEAST, 10 * _WIDEST)
 
 
-def improve(solution: Solution, modules: Modules, sample: Measured, tracks: Weighted, by_module: bool) -> bool:
-    """Take one step from the hits as the solution places them. Return whether anything has moved at all."""
+def improve(
+    solution: Solution, modules: Modules, sample: Measured, tracks: Weighted, by_module: bool, parallel: bool
+) -> bool:
+    """Take one step from the hits as the solution places them. Return whether anything has moved at all.
+
+    In a `parallel` beam, planes keep their places along it, and their tilts.
+    """
     weights, count, surfaces = tracks.weights, len(modules.ids), len(solution.layers)
     derivatives, carried = _derivatives(modules, sample, tracks.frames), _carried(modules)
+    if parallel:  # its slopes are scattering and errors, which a plane would absorb by moving millimetres along it
+        derivatives[..., 2:5] = 0
     design = _blocks(derivatives, sample.hits.module, count)
     own = _module_hessians(derivatives, weights, sample.hits.module, count)
     own[:surfaces] = 0  # the rows of whole surfaces move with their layers alone

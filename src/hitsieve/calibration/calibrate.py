@@ -34,6 +34,7 @@ _ROUNDS = (4_000, 20_000, np.inf, np.inf)  # the tracks that are enough for each
 _LOOSENESS = 1.0  # times what is left of the misalignment, for the next round's search
 _BEAM_MOVED = 0.05  # mm, from which the finder's frame follows
 _NUMBERED_ALIKE = 0.5  # of the hits must lie on the modules that they name
+_PARALLEL = 0.003  # the spread of slopes, below which tracks do not show a plane's place along the beam
 _WORST = 1.0  # mm added to the resolution, at which the solution has not converged
 
 
@@ -62,7 +63,8 @@ def _restated(model: Model, field: float) -> Model:
         raise InputError("--field restates the field at the beam, and this model has none there, or no momenta")
     if not 0.1 <= abs(ratio := field / float(central[np.argmax(abs(central))])) <= 10:
         raise InputError(
-            f"--field is {field:g} T, and the model has {field / (ratio or 1):.3g} T: for so large a change, train again"
+            f"--field is {field:g} T, and the model has {field / (ratio or 1):.3g} T: "
+            "for so large a change, train again"
         )
     scaled = fit.field._replace(uniform=fit.field.uniform * ratio, profiles=fit.field.profiles * ratio)
     softer = max(ratio**-2, 1.0)  # the same curvature then scatters more
@@ -96,7 +98,7 @@ def _with_the_events_modules(model: Model, events: Sequence[Hits]) -> Model:
 
 
 def _first(events: Sequence[Hits], hits: int) -> Sequence[Hits]:
-    return events[: np.searchsorted(np.cumsum([len(event) for event in events]), hits) + 1]
+    return events[: int(np.searchsorted(np.cumsum([len(event) for event in events]), hits)) + 1]
 
 
 def _searching(model: Model, sigma: float, impact: float, events: Sequence[Hits]) -> Model:
@@ -162,7 +164,10 @@ def _learn(
                 )
                 d0_sigma[prompt] = np.sqrt(max(across.max(), 0) + (0.2 * np.median(abs(apart))) ** 2)
             tracks = measured(fit, sample)
-            if not alignment.improve(solution, fit.modules, tracks, weighted(fit, tracks, d0_sigma), by_module):
+            slopes = sample.seeds[:, 2:4]
+            parallel = not fit.cylindrical and bool(np.median(abs(slopes - np.median(slopes, 0))) < _PARALLEL)
+            weights = weighted(fit, tracks, d0_sigma)
+            if not alignment.improve(solution, fit.modules, tracks, weights, by_module, parallel):
                 break
             model = _aligned(model, start, solution)
     return model
@@ -212,7 +217,8 @@ def _in_words(
 ) -> list[str]:
     fit, now, surfaces = _fit(model), model.placement.alignment, len(model.layers.keys)
     lines = [
-        f"calibrated on {len(evidence.seeds):,} tracks of {evidence.events:,} events; the last few now give {counts[1]:,} good tracks, and gave {counts[0]:,}"
+        f"calibrated on {len(evidence.seeds):,} tracks of {evidence.events:,} events; "
+        f"the last few now give {counts[1]:,} good tracks, and gave {counts[0]:,}"
     ]
     for name, moves in {"layers": solution.layers, "modules": solution.modules[surfaces:]}.items():
         if moves.any():
@@ -263,7 +269,8 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
             model = _learn(model, evidence, start, solution, fit.noise.variance, by_module=number > 0)
     if np.median(excess := _excess(model, fit.noise.variance)) > _WORST**2:
         raise InputError(
-            f"the calibration does not converge on {evidence.events:,} events: give {4 * evidence.events:,}, or check that they are this detector's"
+            f"the calibration does not converge on {evidence.events:,} events: "
+            f"give {4 * evidence.events:,}, or check that they are this detector's"
         )
     model = _with_clocks(model, evidence) if fit.timed else model
     model = with_layouts(laid_out_again(adapting.with_noise(_following_the_beam(model, fit), excess)))
@@ -272,7 +279,8 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
         counts[0] = len(collect(given if field is None else laid_out_again(given), last).seeds)
     if counts[1] < 0.99 * counts[0] - 2:
         raise InputError(
-            f"the calibrated model finds {counts[1]:,} good tracks where the given one finds {counts[0]:,}, so it is not kept: give {4 * evidence.events:,} events, or go on with the given one"
+            f"the calibrated model finds {counts[1]:,} good tracks where the given one finds {counts[0]:,}, "
+            f"so it is not kept: give {4 * evidence.events:,} events, or go on with the given one"
         )
     summary = _in_words(model, fit.noise.variance, evidence, solution, (counts[0], counts[1]))
     return Calibration(replace(model, provenance=model.provenance | {"summary": summary}), given, evidence)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def joined(parts: Sequence[Hits]) -> Hits:
         if all(getattr(part, name) is not None for part in parts)
     ]
     extras = set.intersection(*(set(part.extras) for part in parts))
-    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return Hits(**columns, extras={name: np.concatenate([part.extras[name] for part in parts]) for name in extras})
 
 
@@ -44,7 +45,7 @@ class Evidence:
 
 
 def sound(model: Model, tracks: Tracks) -> np.ndarray:
-    """Return a mask of the tracks that are long, well fitted and inside the trained ranges, which chance seldom makes."""
+    """Return a mask of the tracks that are long, well fitted and in the trained ranges: chance seldom makes those."""
     family = model.families[0]
     crossed = (family.track_model.survival * family.track_model.efficiency * (family.track_model.survival > 0.5)).sum(1)
     kept = (np.diff(tracks.offsets) >= max(_LONG * np.median(crossed[crossed > 0]), 3)) & (tracks["fit_status"] == GOOD)
@@ -78,7 +79,7 @@ def collect(model: Model, events: Iterable[Hits], enough: float = np.inf) -> Evi
 
 
 def fitted_again(model: Model, evidence: Evidence) -> tuple[FitSample, Fitted]:
-    """Return the tracks that fit well as the model now places their hits, without their outliers. Also return all fits."""
+    """Return the tracks that fit well as the model now places their hits, less outliers. Also return all fits."""
     assert model.fit is not None
     hits, count = Placer(model).placed(evidence.hits)[0], len(evidence.seeds)
     tracks = Measurements.empty(evidence.offsets, np.arange(len(hits)))

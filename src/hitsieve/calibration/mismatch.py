@@ -1,7 +1,7 @@
 """Telling events that do not fit a model from events that have no tracks.
 
-A run keeps a few of its events. If their tracks look well, that is all. If not, a looser model searches them again: only
-where the detector differs from the model does that find many more.
+A run keeps a few of its events. If their tracks look well, that is all. If not, a looser model searches them again:
+only where the detector differs from the model does that find many more.
 """
 
 import threading
@@ -156,5 +156,6 @@ def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) 
             return None
         if new >= _FEWEST_TRACKS and new > _LOST * len(loose):
             cause = _cause(model, dead, found, loose, 1 - counts.sum() / hits)
-            return f"these events do not fit the model, and about {new / len(loose):.0%} of their tracks are lost, as {cause}"
+            lost = f"about {new / len(loose):.0%} of their tracks are lost"
+            return f"these events do not fit the model, and {lost}, as {cause}"
     return None

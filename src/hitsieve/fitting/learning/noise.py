@@ -19,6 +19,7 @@ from hitsieve.fitting.track import FAILED, Workspace
 _TAIL = 12.0  # a square counts up to this many times its expectation
 _BELIEF = 8.0  # degrees of freedom for which a bin is taken to be like its surface
 _MOST_HASTE = 3.0  # the power of a ratio, where other noise hides this one and the update would creep
+_CHAMBER, _IN_A_CHAMBER = 40, 1.2  # with so many hits, neighbouring kinks look alike, and together would overshoot
 _LEAST_VARIANCE, _MOST_VARIANCE = 1e-10, 1e6  # mm^2
 _LEAST_THICKNESS, _MOST_THICKNESS = 1e-9, 10.0
 _TURNED = 5.0  # standard deviations, from which residuals in u and v count as correlated
@@ -62,11 +63,11 @@ def _add_up(pinned: Pinned[FitModel], whole: Measured, memory: Workspace, sums: 
                 sums.mixed[surface, unknown, 1] += uu * vv + uv * uv
 
 
-def _updated(values: np.ndarray, sums: np.ndarray, by_eta: bool) -> np.ndarray:
+def _updated(values: np.ndarray, sums: np.ndarray, by_eta: bool, most_haste: float = _MOST_HASTE) -> np.ndarray:
     """`values` are [surface, eta bin, ...]."""
     squares, expected, power = np.moveaxis(sums, -1, 0)
     total = expected.sum(1, keepdims=True)
-    haste = np.clip(0.5 * total / (power.sum(1, keepdims=True) + 1e-30), 1, _MOST_HASTE)
+    haste = np.clip(0.5 * total / (power.sum(1, keepdims=True) + 1e-30), 1, most_haste)
     ratio = (squares.sum(1, keepdims=True) + 0.1) / (total + 0.1)
     ratio = ratio * np.clip(ratio, 0.7, 1.4) ** (haste - 1)
     if not by_eta:
@@ -98,6 +99,7 @@ def improve_noise(model: FitModel, sample: Measured, by_eta: bool, material: boo
     noise, sums = model.noise, sums_of(model, sample)
     variance = _updated(noise.variance, sums.hits, by_eta).clip(_LEAST_VARIANCE, _MOST_VARIANCE)
     variance = np.where(sums.hits[..., 1].sum(1, keepdims=True) > 0, variance, noise.variance)
-    thickness = _updated(noise.thickness, sums.kinks, by_eta).clip(_LEAST_THICKNESS, _MOST_THICKNESS)
+    haste = _IN_A_CHAMBER if np.median(np.diff(sample.hits.offsets)) > _CHAMBER else _MOST_HASTE
+    thickness = _updated(noise.thickness, sums.kinks, by_eta, haste).clip(_LEAST_THICKNESS, _MOST_THICKNESS)
     noise = noise._replace(variance=variance, thickness=thickness if material else noise.thickness)
     return model._replace(noise=noise, modules=turned(model.modules, _angles(variance, sums.mixed)))

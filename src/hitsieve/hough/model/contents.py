@@ -134,8 +134,8 @@ class ModelContents:
         ]
         parts += [flattened(part).values() for part in self.additions.values() if version > 1]
         parts += [(each.fewest, each.most, len(each.passes)) for each in self.layouts]
-        cuts = slice(None if version > 1 else -NEW_CUTS)
-        for part in parts + [(p.family, *p.cells, *p.cuts[cuts], p.size_limits) for p in self.stored_passes]:
+        kept = None if version > 1 else -NEW_CUTS
+        for part in parts + [(p.family, *p.cells, *p.cuts[:kept], p.size_limits) for p in self.stored_passes]:
             for value in part:
                 digest.update(np.ascontiguousarray(value).data)
         return digest.hexdigest()

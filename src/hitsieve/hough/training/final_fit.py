@@ -54,7 +54,5 @@ def learn_final_fit(
     bz = (-known.bending / GEV_PER_TESLA_MM if true else NOMINAL_FIELD) if cylindrical and bends else 0.0
     masses = np.zeros(0) if known.masses is None else known.masses[sample.track]
     mass = float(np.nanmedian(masses)) if np.isfinite(masses).any() else _PION * true
-    setting = Setting(
-        sample.layers.keys, cylindrical, known.z_ref, known.heading, bends, bz, mass, timed, weighed
-    )
+    setting = Setting(sample.layers.keys, cylindrical, known.z_ref, known.heading, bends, bz, mass, timed, weighed)
     return learn_fit(learning, setting)
