@@ -78,3 +78,20 @@ def test_the_command_keeps_its_tracks_and_exits_with_status_1(model, recorded, c
     arguments = "run-hits.parquet", "--model", "my.model", "-o", "tracks.parquet"
     assert "calibrate" in command("find", *arguments, status=1, cwd=tmp_path).stderr
     assert np.size(hitsieve.read(tmp_path / "tracks.parquet")["chi2"]) > 0
+
+
+def test_planes_in_a_parallel_beam_do_not_drift(shared):
+    run = shared / "data/testbeam/fei4-hits.parquet"
+    given = hitsieve.train(run)
+    moved = hitsieve.calibrate(given, run).placement.alignment.shift - given.placement.alignment.shift
+    assert abs(moved).max() < 0.01
+
+
+def test_a_telescope_in_a_magnet_is_aligned(detector):
+    nominal = detector("[event]\ntracks = 100\nnoise = 200", "telescope")
+    model = hitsieve.train(hitsieve.simulate(nominal, sample=20_000), hits=1000, cells=30_000)
+    real = detector("[faults]\nlayers = [{ sigma_shift = 0.2, sigma_turn = 0.001 }]", nominal)
+    calibrated = hitsieve.calibrate(model, hitsieve.simulate(real, events=20, seed=1))
+    others = hitsieve.simulate(real, events=5, seed=2)
+    assert hitsieve.evaluate(hitsieve.find(others, calibrated), others)["all"] > 0.98
+    assert abs(calibrated.placement.alignment.shift).max() < 2

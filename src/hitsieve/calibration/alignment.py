@@ -93,6 +93,12 @@ def _adapted(moves: np.ndarray, determined: np.ndarray) -> np.ndarray:
     return np.sqrt(squares / (shares + 1e-3)).clip(_LEAST, 10 * _WIDEST)
 
 
+def _linear_part(z: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """A shear or a twist leaves parallel tracks straight, so only rounding would decide it."""
+    line = np.c_[np.ones(len(z)), z]
+    return line @ np.linalg.lstsq(line, moves)[0]
+
+
 def improve(
     solution: Solution, modules: Modules, sample: Measured, tracks: Weighted, by_module: bool, parallel: bool
 ) -> bool:
@@ -161,6 +167,8 @@ def improve(
         force = -np.r_[carried.T @ gradient, gradient * free] - hessian(start)
         moves = (start + cg(operator, force, rtol=_TOLERANCE, maxiter=_STEPS, M=inverse)[0]).reshape(-1, 6)
         solution.layers, solution.modules = moves[:surfaces], moves[surfaces:]
+        if parallel:
+            solution.layers[seen] -= _linear_part(modules.centre[:surfaces][seen, 2], solution.layers[seen])
         solution.layer_widths = _adapted(solution.layers, 1 - of_layers.diagonal() * layer_prior)
         if by_module:
             solution.module_widths = _adapted(solution.modules, 1 - of_modules.diagonal(0, 1, 2) * module_prior)

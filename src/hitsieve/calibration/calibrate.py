@@ -19,6 +19,7 @@ from hitsieve.fitting.learning.modules import learn_modules
 from hitsieve.fitting.learning.sample import FitSample, measured
 from hitsieve.fitting.learning.weights import weighted
 from hitsieve.fitting.model import FitModel
+from hitsieve.fitting.parameters import NAMES
 from hitsieve.hough.hits.placing import in_frame
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.placement import DEAD, NOISY, Alignment
@@ -35,6 +36,7 @@ _LOOSENESS = 1.0  # times what is left of the misalignment, for the next round's
 _BEAM_MOVED = 0.05  # mm, from which the finder's frame follows
 _NUMBERED_ALIKE = 0.5  # of the hits must lie on the modules that they name
 _PARALLEL = 0.003  # the spread of slopes, below which tracks do not show a plane's place along the beam
+_SIGNIFICANT = 5.0  # standard deviations
 _WORST = 1.0  # mm added to the resolution, at which the solution has not converged
 
 
@@ -173,6 +175,17 @@ def _learn(
     return model
 
 
+def _facing_the_source(model: Model, evidence: Evidence, start: Alignment) -> Alignment:
+    """Move all planes alike, so that tracks from a point-like source come from where the finder expects them."""
+    if model.layers.cylindrical:
+        return start
+    places, fixed = fitted_again(model, evidence)[0].seeds[:, :2], model.families[0].fixed
+    offset = _fit(model).beam.centre[:2] - np.median(places, 0)
+    names = NAMES[False][:2]
+    moved = [name in fixed for name in names] & (abs(offset) > _SIGNIFICANT * places.std(0) / np.sqrt(len(places)))
+    return start._replace(shift=start.shift + np.append(offset * moved, 0))
+
+
 def _with_clocks(model: Model, evidence: Evidence) -> Model:
     for _ in range(3):
         fit, now = _fit(model), model.placement.alignment
@@ -267,6 +280,8 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
         _require_enough(model, evidence)
         for _ in range(2 if number == 0 else 1):
             model = _learn(model, evidence, start, solution, fit.noise.variance, by_module=number > 0)
+        start = _facing_the_source(model, evidence, start)
+        model = _aligned(model, start, solution)
     if np.median(excess := _excess(model, fit.noise.variance)) > _WORST**2:
         raise InputError(
             f"the calibration does not converge on {evidence.events:,} events: "
