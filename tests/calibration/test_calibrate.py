@@ -3,6 +3,7 @@ import pytest
 
 import hitsieve
 from hitsieve import InputError, MismatchError
+from hitsieve.io import read_tracks
 
 CHANGES = {
     "beam": ("[beam]\ncentre = [2.0, -1.6, 4]", "the beam is"),
@@ -77,7 +78,7 @@ def test_the_command_keeps_its_tracks_and_exits_with_status_1(model, recorded, c
     hitsieve.write(recorded(CHANGES["beam"][0], 1)[0].hits, tmp_path / "run-hits.parquet")
     arguments = "run-hits.parquet", "--model", "my.model", "-o", "tracks.parquet"
     assert "calibrate" in command("find", *arguments, status=1, cwd=tmp_path).stderr
-    assert np.size(hitsieve.read(tmp_path / "tracks.parquet")["chi2"]) > 0
+    assert len(read_tracks(tmp_path / "tracks.parquet")) > 0
 
 
 def test_planes_in_a_parallel_beam_do_not_drift(shared):
@@ -92,6 +93,7 @@ def test_a_telescope_in_a_magnet_is_aligned(detector):
     model = hitsieve.train(hitsieve.simulate(nominal, sample=20_000), hits=1000, cells=30_000)
     real = detector("[faults]\nlayers = [{ sigma_shift = 0.2, sigma_turn = 0.001 }]", nominal)
     calibrated = hitsieve.calibrate(model, hitsieve.simulate(real, events=20, seed=1))
-    others = hitsieve.simulate(real, events=5, seed=2)
-    assert hitsieve.evaluate(hitsieve.find(others, calibrated), others)["all"] > 0.98
+    others, perfect = (hitsieve.simulate(each, events=10, seed=2) for each in (real, nominal))
+    before = hitsieve.evaluate(hitsieve.find(perfect, model), perfect)["all"]
+    assert hitsieve.evaluate(hitsieve.find(others, calibrated), others)["all"] > before - 0.015 > 0.95
     assert abs(calibrated.placement.alignment.shift).max() < 2

@@ -48,7 +48,7 @@ class TrainOptions:
         _choose("method", self.method, "smooth", "extremes")
         _choose("misses", self.misses, None, 0, 1, 2, 3)
         for name, value in {"hits": self.hits, "cells": self.cells, "width": self.width}.items():
-            if value is not None and not 0 < value < _HUGE:
+            if (value is not None or name == "width") and not 0 < (value or 0) < _HUGE:
                 raise InputError(f"{name} is {value}: it must be positive, and under {_HUGE:g}")
         if not 0 <= self.impact <= _MOST_IMPACT:
             raise InputError(

@@ -159,7 +159,7 @@ def laid_out_again(model: Model, **changes: Any) -> Model:
     given = model.provenance["options"] | {"method": "smooth"} | changes
     try:
         options = TrainOptions(**given)
-    except (TypeError, AttributeError) as error:
+    except (TypeError, AttributeError, ValueError) as error:
         raise InputError(f"the options stored in the model are damaged ({error}): copy or train it again") from None
     config = base_config(model.layers, options.hits or model.provenance["hits"], model.symmetric, options)
     passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
