@@ -19,7 +19,6 @@ from hitsieve.fitting.learning.modules import learn_modules
 from hitsieve.fitting.learning.sample import FitSample, measured
 from hitsieve.fitting.learning.weights import weighted
 from hitsieve.fitting.model import FitModel
-from hitsieve.fitting.parameters import NAMES
 from hitsieve.hough.hits.placing import in_frame
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.placement import DEAD, NOISY, Alignment
@@ -179,11 +178,13 @@ def _facing_the_source(model: Model, evidence: Evidence, start: Alignment) -> Al
     """Move all planes alike, so that tracks from a point-like source come from where the finder expects them."""
     if model.layers.cylindrical:
         return start
-    places, fixed = fitted_again(model, evidence)[0].seeds[:, :2], model.families[0].fixed
-    offset = _fit(model).beam.centre[:2] - np.median(places, 0)
-    names = NAMES[False][:2]
-    moved = [name in fixed for name in names] & (abs(offset) > _SIGNIFICANT * places.std(0) / np.sqrt(len(places)))
-    return start._replace(shift=start.shift + np.append(offset * moved, 0))
+    seeds, fixed = fitted_again(model, evidence)[0].seeds, [name in model.families[0].fixed for name in ("x0", "y0")]
+    if not any(fixed):
+        return start
+    places, slopes = (seeds[:, :2] - _fit(model).beam.centre[:2])[:, fixed], seeds[:, 2:4][:, fixed]
+    along = -slopes.reshape(-1, 1) * (slopes.std(0).max() > _PARALLEL)
+    offset, errors = conditions.robust_fit(np.c_[np.tile(np.eye(2)[fixed], (len(seeds), 1)), along], places.ravel())
+    return start._replace(shift=start.shift - offset * (abs(offset) > _SIGNIFICANT * errors))
 
 
 def _with_clocks(model: Model, evidence: Evidence) -> Model:

@@ -14,7 +14,7 @@ _NOTABLE = 1.2  # a ratio of variances
 _CORE = 1.4826  # a Gaussian's width over its median deviation
 
 
-def _robust_fit(design: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def robust_fit(design: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the coefficients, and their errors."""
     core = np.ones(len(values), bool)
     for _ in range(6):
@@ -40,7 +40,7 @@ def beam_from(before: Beam, seeds: np.ndarray) -> Beam:
     (d0, z0, phi), spot = seeds.T[:3], before.covariance.copy()
     middle = np.median(z0)
     length, across = _CORE * np.median(abs(z0 - middle)), np.c_[-np.sin(phi), np.cos(phi)]
-    line, errors = _robust_fit(np.c_[across, across * (z0 - middle)[:, None] * (length > 1)], d0)
+    line, errors = robust_fit(np.c_[across, across * (z0 - middle)[:, None] * (length > 1)], d0)
     slope, old = slope_of(before), slope_of(before)
     slope = np.where(abs(line[2:] - slope) > _SIGNIFICANT * errors[2:], line[2:], slope)
     spot[:3, :3] += (
