@@ -98,15 +98,17 @@ def _loose_finder(model: Model, dead: np.ndarray, hits: int, looseness: tuple[fl
 
 
 def _search_again(model: Model, finder: HoughFinder, kept: Sequence[tuple[Hits, Tracks]]) -> tuple[Tracks, int]:
-    """Return the sound tracks that a finder has, and how many of them are new."""
+    """Return the sound tracks that a finder has, and how many are new or, where fits are bad, had lost two hits."""
     from hitsieve.calibration.evidence import sound
 
     parts, new = [], 0
+    strained = _chi2(Tracks.concatenate([found for _, found in kept])) > _BAD_CHI2
     for hits, found in kept:
         tracks = finder(hits).tracks
         parts.append(tracks := tracks.take(sound(model, tracks)))
         known = np.r_[0, np.isin(tracks.hit_ids, found.hit_ids).cumsum()][tracks.offsets]
-        new += int(np.sum(2 * np.diff(known) <= np.diff(tracks.offsets)))
+        gained = np.diff(tracks.offsets) - np.diff(known)
+        new += int(np.sum((gained >= np.diff(known)) | (strained & (gained > 1))))
     return Tracks.concatenate(parts), new
 
 
