@@ -71,9 +71,14 @@ def _by_stiffness(family: Family) -> Groups:
     ]
 
 
+def _is_short(layers: np.ndarray, base: ArrayConfig) -> bool:
+    """Small events can afford the roomy cuts of a short detector with one layer more."""
+    return bool(np.median(layers) <= _SHORT + (base.hits <= _FINE_ENOUGH))
+
+
 def _one_range(family: Family, sectors: np.ndarray, base: ArrayConfig) -> list[Plan]:
     """One pass, and a second on the inner layers if many of the sample's tracks stop early."""
-    if np.median(family.track_model.slot_count[sectors]) <= _SHORT:  # no neighbouring cell makes up for a lost hit
+    if _is_short(family.track_model.slot_count[sectors], base):  # no neighbouring cell makes up for a lost hit
         return [
             Plan(
                 family.name,
@@ -172,6 +177,6 @@ def _plans(families: Sequence[Family], base: ArrayConfig) -> list[Plan]:
     groups = _by_stiffness(families[0])
     if len(groups) == 1 and len(families) == 1:
         return _one_range(families[0], groups[0][1], base)
-    if len(families) == 1 and np.median(families[0].track_model.slot_count) <= _SHORT:
+    if len(families) == 1 and _is_short(families[0].track_model.slot_count, base):
         return _one_range(families[0], np.concatenate([sectors for _, sectors in groups]), base)
     return (_for_a_crowd if base.hits > _CROWDED else _for_few_hits)(families, base, groups)
