@@ -31,7 +31,6 @@ _TRIAL_HITS = 150_000  # on which its steps are compared
 _GAIN = 1.1  # in tracks, for which a looser step is taken
 _FEWEST_TRACKS, _PER_LAYER = 150, 8
 _ROUNDS = (4_000, 20_000, np.inf, np.inf)  # the tracks that are enough for each
-_LOOSENESS = 1.0  # times what is left of the misalignment, for the next round's search
 _BEAM_MOVED = 0.05  # mm, from which the finder's frame follows
 _NUMBERED_ALIKE = 0.5  # of the hits must lie on the modules that they name
 _PARALLEL = 0.003  # the spread of slopes, below which tracks do not show a plane's place along the beam
@@ -118,8 +117,8 @@ def _loose_enough(model: Model, events: Sequence[Hits]) -> tuple[Model, float]:
             continue
         if best is not None and count <= _GAIN * best[0] and best[0] >= _FEWEST_TRACKS:
             break
-        best = max(best or (count, searching, sigma), (count / _GAIN, searching, sigma), key=lambda each: each[0])
-        best = (count, *best[1:]) if best[1] is searching else best
+        if best is None or count / _GAIN > best[0]:
+            best = count, searching, sigma
     if best is None:
         raise error or InputError("there are no events")
     return best[1:]
@@ -275,7 +274,7 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
     model = replace(model, fit=fit._replace(noise=fit.noise._replace(variance=fit.noise.variance + sigma**2)))
     for number, enough in enumerate(progress(_ROUNDS, "Calibrating")):
         if number:
-            sigma = _LOOSENESS * float(np.sqrt(np.median(_excess(model, fit.noise.variance)[:, 0])))
+            sigma = float(np.sqrt(np.median(_excess(model, fit.noise.variance)[:, 0])))
             searching = _searching(_following_the_beam(model, fit), sigma, 0.0, events)
         evidence = collect(searching, events, enough)
         _require_enough(model, evidence)
@@ -290,13 +289,14 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
         )
     model = _with_clocks(model, evidence) if fit.timed else model
     model = with_layouts(laid_out_again(adapting.with_noise(_following_the_beam(model, fit), excess)))
-    counts = [0, len(collect(model, last := _first(events[::-1], 4 * _TRIAL_HITS)).seeds)]
+    last = _first(events[::-1], 4 * _TRIAL_HITS)
+    before, after = 0, len(collect(model, last).seeds)
     with suppress(InputError):  # the given model may refuse these events
-        counts[0] = len(collect(given if field is None else laid_out_again(given), last).seeds)
-    if counts[1] < 0.99 * counts[0] - 2:
+        before = len(collect(given if field is None else laid_out_again(given), last).seeds)
+    if after < 0.99 * before - 2:
         raise InputError(
-            f"the calibrated model finds {counts[1]:,} good tracks where the given one finds {counts[0]:,}, "
+            f"the calibrated model finds {after:,} good tracks where the given one finds {before:,}, "
             f"so it is not kept: give {4 * evidence.events:,} events, or go on with the given one"
         )
-    summary = _in_words(model, fit.noise.variance, evidence, solution, (counts[0], counts[1]))
+    summary = _in_words(model, fit.noise.variance, evidence, solution, (before, after))
     return Calibration(replace(model, provenance=model.provenance | {"summary": summary}), given, evidence)

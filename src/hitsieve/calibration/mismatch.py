@@ -20,7 +20,7 @@ from hitsieve.hough.model.layers import T
 from hitsieve.support.errors import InputError
 
 _LOST = 0.04  # of the tracks; a little under the promised 5%, as it is estimated from a few events
-_KEPT_HITS, _KEPT_EVENTS = 20_000, 100  # of the first events; then one each time that their number has doubled
+_KEPT_HITS, _KEPT_EVENTS = 20_000, 100  # of the first events; then one each time that their number has grown fourfold
 _FEWEST_HITS, _FEWEST_TRACKS = 150, 10  # from which anything can be said
 _BAD_CHI2 = 1.7  # the median of chi2/ndf
 _MOVED = 0.25  # mm, of the beam
