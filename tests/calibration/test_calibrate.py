@@ -97,3 +97,15 @@ def test_a_telescope_in_a_magnet_is_aligned(detector):
     before = hitsieve.evaluate(hitsieve.find(perfect, model), perfect)["all"]
     assert hitsieve.evaluate(hitsieve.find(others, calibrated), others)["all"] > before - 0.015 > 0.95
     assert abs(calibrated.placement.alignment.shift).max() < 2
+
+
+def test_dead_modules_cost_no_vote(model, recorded, tmp_path):
+    faults = "[faults]\nmodules = [{ layer_id = [1, 2, 4], module_id = [3, 4, 5, 6, 20], dead = true }]"
+    hitsieve.calibrate(model, recorded(faults, 12), tmp_path / "real.model")
+    calibrated, others = hitsieve.Model.load(tmp_path / "real.model"), recorded(faults, 3, seed=2)
+    share = np.bitwise_count(calibrated.dead.tiles.view(np.uint64)).mean(1) / 64
+    assert np.flatnonzero(share).tolist() == [1, 2, 4]
+    assert share[[1, 2, 4]] == pytest.approx(5 / 32, rel=0.25)
+    ours, theirs = (each.passes[0].cells for each in (calibrated, model))
+    assert (ours.voter_count - ours.threshold).max() == (theirs.voter_count - theirs.threshold).max()
+    assert hitsieve.evaluate(hitsieve.find(others, calibrated), others)["all"] > 0.99

@@ -1,5 +1,7 @@
 """The fast votes against the paper's literal one."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -8,10 +10,12 @@ from hypothesis import strategies as st
 
 import hitsieve
 from hitsieve.data.angles import wrapped
+from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.hits.grid import ANY_TIME, Window, collect
 from hitsieve.hough.hits.local import azimuth, to_local
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model.array import MAX_U_SPAN, V_SPAN, quantise
+from hitsieve.hough.model.dead_regions import DeadRegions
 from hitsieve.hough.model.layers import T, U, V
 from hitsieve.hough.voting import reference
 from hitsieve.hough.voting.methods import Vote, fired_cells
@@ -114,3 +118,24 @@ def test_a_window_holds_just_the_hits_within_it(barrel, barrel_event, seed, half
 @numba.njit
 def collected(grid, layer, window, found, usage):
     return collect(grid, layer, window, found, usage)
+
+
+@pytest.mark.parametrize(("timed", "symmetric"), [(False, True), (True, True), (False, False)])
+def test_dead_regions_vote_alike_everywhere_and_lose_no_track(barrel_file, timed, symmetric):
+    detector = barrel_file(timed=timed, tracks=60, noise=100)
+    sample, cells = hitsieve.simulate(detector, sample=12_000), 200_000 if symmetric else 20_000
+    whole = hitsieve.train(sample, cells=cells, symmetric=symmetric, misses=0)
+    layer, u, v = np.meshgrid([1, 2, 5], np.linspace(-0.5, 2.5, 1000), np.linspace(-2000, 2000, 1000), indexing="ij")
+    dead = DeadRegions.around(whole.layers, layer.ravel(), np.c_[u.ravel(), v.ravel()])
+    model, (event,) = replace(whole, dead=dead), hitsieve.simulate(detector, events=1, seed=3)
+    local = to_local(model.layers, model.coordinates, event.hits)
+    hits = event.hits.take(~(np.isin(local.layer, [1, 2, 5]) & (abs(local.points[:, U] - 1) < 1.5)))
+    before, after = len(HoughFinder(whole)(hits).tracks), len(HoughFinder(model)(hits).tracks)
+    assert before < 40 < after == pytest.approx(len(HoughFinder(whole)(event.hits).tracks), abs=1)
+
+    cells, grid = model.passes[0].cells, build_grid(model.layers, to_local(model.layers, model.coordinates, hits))
+    fast, literal = (fired_cells(Vote(cells, each, dead), grid) for each in (False, True))
+    np.testing.assert_array_equal(fast, literal)
+    limits = reference.live_limits(cells, dead, np.arange(model.cell_count))
+    votes = np.bitwise_count(reference.voters_hit(limits, quantise(cells, grid.points, grid.layer), grid.layer))
+    np.testing.assert_array_equal(np.flatnonzero(votes >= limits.threshold), fast.row * cells.phi_bins + fast.phi_bin)

@@ -109,9 +109,7 @@ def test_repeated_hits_are_refused_and_spoil_no_later_event(finder, barrel_event
 def test_scarce_memory_changes_no_track(barrel, finder, barrel_event, monkeypatch):
     expected, sized_for = finder(barrel_event.hits).tracks, Tables.sized_for
     monkeypatch.setattr("hitsieve.hough.backends.cpu.backend._FIRST_ROOM", 2)
-    monkeypatch.setattr(
-        Tables, "sized_for", lambda track_model, cells: sized_for(track_model, cells, most_bytes=100_000)
-    )
+    monkeypatch.setattr(Tables, "sized_for", lambda constants: sized_for(constants, most_bytes=100_000))
     assert len(expected) > 250
     assert HoughFinder(barrel)(barrel_event.hits, 2).tracks.to_arrow() == expected.to_arrow()
 

@@ -11,7 +11,7 @@ from hitsieve.api.read import EventSource, as_events, items_of
 from hitsieve.circuit.region import Boxes, choose_pass, select
 from hitsieve.circuit.shape import DEFAULT_BLOCK, MAX_BLOCK, MAX_DEPTH, require_power_of_two, shape_for
 from hitsieve.hough.model import Model
-from hitsieve.hough.model.array import limits_of
+from hitsieve.hough.voting.reference import live_limits
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.presets import load_model
 from hitsieve.support.errors import import_extra
@@ -62,7 +62,7 @@ def hardware(
     loaded = load_model(model)
     chosen = choose_pass(loaded, pass_number)
     numbers = select(Boxes.of(loaded, chosen), chosen.cells, cells, ranges or {})
-    limits, votes = limits_of(chosen.cells, numbers), []
+    limits, votes = live_limits(chosen.cells, loaded.dead, numbers), []
     if verify is not None:
         events = as_events(items, truth=False, options=replace(options, clusters=loaded.uses_clusters))
         votes = vectors.vote_on(loaded, chosen.cells, limits, (event.hits for event in events))

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from hitsieve.calibration import adapting, alignment, conditions
 from hitsieve.calibration.alignment import Solution
+from hitsieve.calibration.dead_map import with_dead_regions
 from hitsieve.calibration.evidence import Evidence, collect, fitted_again, joined
 from hitsieve.calibration.mismatch import wrong_time_unit
 from hitsieve.calibration.occupancy import hits_by_module, module_states, named
@@ -21,6 +22,7 @@ from hitsieve.fitting.learning.weights import weighted
 from hitsieve.fitting.model import FitModel
 from hitsieve.hough.hits.placing import in_frame
 from hitsieve.hough.model import Model
+from hitsieve.hough.model.dead_regions import NONE_DEAD
 from hitsieve.hough.model.placement import DEAD, NOISY, Alignment
 from hitsieve.hough.training.train import laid_out_again, with_layouts
 from hitsieve.support.errors import InputError
@@ -269,7 +271,9 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
     start, solution = model.placement.alignment, Solution.nominal(fit.modules)
     state, alive = module_states(model, fit.modules, hits_by_module(model, fit.modules, events))
     start = (start if len(start.shift) else Alignment.nominal(len(state)))._replace(state=state)
-    model = adapting.with_efficiency(replace(model, placement=model.placement._replace(alignment=start)), alive)
+    model = adapting.with_efficiency(
+        replace(model, placement=model.placement._replace(alignment=start), dead=NONE_DEAD), alive
+    )
     searching, sigma = _loose_enough(model, events)
     model = replace(model, fit=fit._replace(noise=fit.noise._replace(variance=fit.noise.variance + sigma**2)))
     for number, enough in enumerate(progress(_ROUNDS, "Calibrating")):
@@ -288,7 +292,8 @@ def calibrate(given: Model, events: Sequence[Hits], field: float | None = None) 
             f"give {4 * evidence.events:,}, or check that they are this detector's"
         )
     model = _with_clocks(model, evidence) if fit.timed else model
-    model = with_layouts(laid_out_again(adapting.with_noise(_following_the_beam(model, fit), excess)))
+    model = with_dead_regions(adapting.with_noise(_following_the_beam(model, fit), excess), events)
+    model = with_layouts(laid_out_again(model))
     last = _first(events[::-1], 4 * _TRIAL_HITS)
     before, after = 0, len(collect(model, last).seeds)
     with suppress(InputError):  # the given model may refuse these events

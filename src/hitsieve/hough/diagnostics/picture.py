@@ -38,7 +38,7 @@ def array_slice(model: Model, hits: Hits) -> ArraySlice:
         raise InputError("the model's array has one parameter, and a slice needs two")
     local = Placer(model)(hits)[1]
     grid = build_grid(model.layers, local)
-    fired = fired_cells(Vote(cells), grid)
+    fired = fired_cells(Vote(cells, dead=model.dead), grid)
     row, phi_bin = len(cells.shift) // 2, 0
     if len(fired.row):
         fullest = np.flatnonzero(np.bitwise_count(fired.voters) == np.bitwise_count(fired.voters).max())

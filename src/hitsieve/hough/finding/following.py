@@ -18,10 +18,12 @@ from hitsieve.hough.finding.workspace import SEARCH, Track, Workspace
 from hitsieve.hough.fitting.kalman import KalmanState, accept, compare, linearise, prepare_gains, refresh_slope
 from hitsieve.hough.hits.grid import Grid, Window, collect, coordinates_in, window_around
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.model.dead_regions import touches_dead
 from hitsieve.hough.model.layers import UNMEASURED, T, U, V
 from hitsieve.hough.model.track_model import TrackModel, component_of, components_in
 
 _NEAR = 0.3  # of a seed's prior widths
+_SEEN_NEAR_DEAD = 0.2  # the chance that a track crosses a live sensor, if its window touches a dead region
 _CROWDED = 0.2  # chance hits within about a standard deviation, from which a layer can add little but wrong ones
 
 
@@ -89,6 +91,8 @@ def _search(constants: PassConstants, grid: Grid, so_far: Progress, slot: int, w
         return so_far
     count = collect(grid, layer, window, found, work.usage)
     crossed *= scoring.sensor_chance(layers, track_model, layer, window)
+    if len(constants.dead.tiles) and touches_dead(constants.dead, grid.periodic, layer, window.centre, window.half):
+        crossed *= _SEEN_NEAR_DEAD
     track.log_hole[slot] = np.log(1 - crossed * track_model.efficiency[sector, slot])
     with_hole = pattern_odds(track_model, sector, taken, holes | 1 << slot, track)
     if count:

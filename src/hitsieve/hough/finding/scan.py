@@ -19,8 +19,9 @@ from hitsieve.hough.finding.cluster_sizes import within_limits
 from hitsieve.hough.finding.seeding import Pairing, belongs, offsets_of
 from hitsieve.hough.finding.workspace import PAIRS, Workspace
 from hitsieve.hough.hits.grid import Grid, Window, collect
-from hitsieve.hough.model.array import Fired, HoughArray, interval
+from hitsieve.hough.model.array import MAX_MISSES, Fired, HoughArray, interval
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.model.dead_regions import touches_dead
 from hitsieve.hough.model.layers import T, U, V
 
 
@@ -53,6 +54,17 @@ def _window(cells: HoughArray, periodic: bool, run: Run, voter: int) -> Window:
     return Window((wrapped(u) if periodic else u, v, t), (u_half + (run.length - 1) * half_bin, v_half, t_half))
 
 
+@jitted(inline=False)
+def _blind_voters(constants: PassConstants, periodic: bool, run: Run) -> int:
+    blind, cells = 0, constants.cells
+    for voter in range(cells.voter_count[run.slice_]):
+        layer, window = signed(cells.layer[run.slice_, voter]), _window(cells, periodic, run, voter)
+        blind |= (
+            run.present >> voter & touches_dead(constants.dead, periodic, layer, window.centre, window.half)
+        ) << voter
+    return blind
+
+
 @jitted
 def _gather(constants: PassConstants, grid: Grid, run: Run, voter: int, work: Workspace) -> int:
     """List a voter's unclaimed hits of the right size, and return their number."""
@@ -81,14 +93,15 @@ def _pair_up(constants: PassConstants, grid: Grid, pairing: Pairing, work: Works
 
 @jitted
 def _scan_run(constants: PassConstants, grid: Grid, run: Run, work: Workspace, hooks: tuple) -> None:
-    """Pair every two voters that can be a track's first two, given the misses that the cell allows."""
+    """Pair every two voters that can be a track's first two, given the misses that the cell allows and dead regions."""
     (table_for, visit, output), voters = hooks, constants.cells.voter_count[run.slice_]
     misses, empty, gathered = voters - constants.cells.threshold[run.slice_], ~run.present & ((1 << voters) - 1), 0
-    for later in range(1, min(misses + 2, voters)):
+    blind = _blind_voters(constants, grid.periodic, run) if len(constants.dead.tiles) else 0
+    for later in range(1, min(min(misses + bit_count(blind), MAX_MISSES) + 2, voters)):
         for earlier in range(later):
             both = 1 << earlier | 1 << later
             absent = empty | ((1 << later) - 1) & ~both
-            if bit_count(absent) > misses:
+            if bit_count(absent & ~blind) > misses:
                 continue
             while both & ~gathered and not both & empty:
                 voter = lowest_bit(both & ~gathered)
@@ -96,7 +109,7 @@ def _scan_run(constants: PassConstants, grid: Grid, run: Run, work: Workspace, h
                 empty |= (not _gather(constants, grid, run, voter, work)) << voter
             if not both & empty:
                 table, head = table_for(constants, run.slice_, (earlier, later), work.state, work.seed)
-                pairing = Pairing(run.slice_, (earlier, later), absent, table, head)
+                pairing = Pairing(run.slice_, (earlier, later), absent, blind, table, head)
                 _pair_up(constants, grid, pairing, work, visit, output)
 
 

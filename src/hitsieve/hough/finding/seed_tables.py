@@ -40,9 +40,10 @@ class Tables(NamedTuple):
     tags: np.ndarray  # [key], and last the number of entries that were asked for
 
     @classmethod
-    def sized_for(cls, track_model: TrackModel, cells: HoughArray, most_bytes: int = _TABLE_BYTES) -> "Tables":
+    def sized_for(cls, constants: PassConstants, most_bytes: int = _TABLE_BYTES) -> "Tables":
         """Return room for a pass's tables, which its threads share. Those beyond `most_bytes` are not kept."""
-        misses = int((cells.voter_count - cells.threshold).max())
+        track_model, cells = constants.track_model, constants.cells
+        misses = MAX_MISSES if len(constants.dead.tiles) else int((cells.voter_count - cells.threshold).max())
         fitting = most_bytes // sum(array.nbytes for array in _room(track_model, 1))
         keys = _kind_of((0, misses + 2)) * len(cells.sector)
         return cls(*_room(track_model, min(keys, fitting)), aligned(keys + 1, np.int64))

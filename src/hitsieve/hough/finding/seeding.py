@@ -19,12 +19,14 @@ from hitsieve.hough.finding.cluster_sizes import within_limits
 from hitsieve.hough.finding.seed_tables import GAINS, LEVERS, MEAN, SIGMA, SLOPE, SeedState, table_column
 from hitsieve.hough.finding.workspace import SEARCH, THIRD, Workspace
 from hitsieve.hough.fitting.kalman import Prediction, chi2_of, residual
-from hitsieve.hough.hits.grid import Grid, collect, coordinates_in, window_around
+from hitsieve.hough.hits.grid import Grid, Window, collect, coordinates_in, window_around
 from hitsieve.hough.model.array import MAX_VOTERS, HoughArray
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.model.dead_regions import touches_dead
 from hitsieve.hough.model.layers import DEPTH, T, U, V
 
 _PAIR_CHI2 = 12.0  # of a pair against its slice, whose half-widths are the prior
+_A_POINT = 0.0, 0.0, 0.0  # as half-widths
 
 
 class Pairing(NamedTuple):
@@ -33,6 +35,7 @@ class Pairing(NamedTuple):
     slice_: int
     voters: tuple
     absent: int  # a bit for each voter that is known to have no hit
+    blind: int  # and for each whose limits touch a dead region
     table: np.ndarray
     head: np.ndarray
 
@@ -105,16 +108,34 @@ def _agrees(constants: PassConstants, grid: Grid, pairing: Pairing, hit: int, se
 
 
 @jitted
+def _gate(constants: PassConstants, pairing: Pairing, voter: int, given: int, seed: SeedState) -> tuple[int, Window]:
+    """Return a voter's layer, and the window about its prediction, `given` the pair (0) or the third hit too (1)."""
+    layers, layer = constants.layers, signed(constants.cells.layer[pairing.slice_, voter])
+    place = table_column(voter, U), MAX_VOTERS, layers.dimensions
+    mean, slope = coordinates_in(seed.predicted[given], *place), coordinates_in(pairing.table[SLOPE], *place)
+    sigma = coordinates_in(pairing.table[SIGMA + given], *place)
+    return layer, window_around(layers, layer, mean, slope, sigma, constants.cuts.seed_gate)
+
+
+@jitted
 def _around(
     constants: PassConstants, grid: Grid, pairing: Pairing, voter: int, given: int, into: int, work: Workspace
 ) -> int:
-    """List a voter's hits within the gate of the prediction, `given` the pair (0) or the third hit too (1)."""
-    layers, layer = constants.layers, signed(constants.cells.layer[pairing.slice_, voter])
-    place = table_column(voter, U), MAX_VOTERS, layers.dimensions
-    mean, slope = coordinates_in(work.seed.predicted[given], *place), coordinates_in(pairing.table[SLOPE], *place)
-    sigma = coordinates_in(pairing.table[SIGMA + given], *place)
-    window = window_around(layers, layer, mean, slope, sigma, constants.cuts.seed_gate)
+    """List a voter's hits in that window."""
+    layer, window = _gate(constants, pairing, voter, given, work.seed)
     return collect(grid, layer, window, work.found[into], work.usage)
+
+
+@jitted(inline=False)
+def _excused(constants: PassConstants, periodic: bool, pairing: Pairing, given: int, seed: SeedState) -> int:
+    """Return a bit for each voter that has given no hit yet, and where the prediction lies in a dead region."""
+    (earlier, later), excused = pairing.voters, 0
+    blind = pairing.blind & ~(1 << earlier | 1 << later | given << later + 1)
+    while blind:
+        voter, blind = lowest_bit(blind), blind & blind - 1
+        layer, window = _gate(constants, pairing, voter, given, seed)
+        excused |= touches_dead(constants.dead, periodic, layer, window.centre, _A_POINT) << voter
+    return excused
 
 
 @jitted
@@ -122,8 +143,9 @@ def _confirmed(constants: PassConstants, grid: Grid, pairing: Pairing, given: in
     """Return whether enough of the voters after the third have a hit within the gate."""
     mean, sigma, slope = work.seed.predicted[given], pairing.table[SIGMA + given], pairing.table[SLOPE]
     cells, slice_, first = constants.cells, pairing.slice_, pairing.voters[1] + 2
-    voters = ((1 << cells.voter_count[slice_]) - 1 & ~pairing.absent) >> first << first
-    needed = cells.threshold[slice_] - 2 - given
+    excused = _excused(constants, grid.periodic, pairing, given, work.seed) if pairing.blind else 0
+    voters = ((1 << cells.voter_count[slice_]) - 1 & ~pairing.absent & ~excused) >> first << first
+    needed = cells.threshold[slice_] - 2 - given - bit_count(excused)
     while 0 < needed <= bit_count(voters):
         voter, voters = lowest_bit(voters), voters & voters - 1
         for index in range(_around(constants, grid, pairing, voter, given, SEARCH, work)):

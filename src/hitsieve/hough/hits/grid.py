@@ -38,6 +38,14 @@ class Grid(NamedTuple):
     time_density: np.ndarray  # [layer, TIME_BINS], 1/ns
     size_share: np.ndarray  # [layer, ZONES, (u, v), size]: the fraction of the hits there
 
+    @classmethod
+    def for_voting(cls, points: np.ndarray, layer: np.ndarray, layers: int) -> "Grid":
+        """Return hits that come in the order of their layers, with one box to a layer. They cannot be searched."""
+        first_box, table = np.arange(layers + 1), np.zeros((0, 3))
+        start, shares = np.searchsorted(layer, first_box).astype(np.uint32), np.zeros((0, 0, 0, 0), np.float32)
+        no_sizes, shape = np.zeros((0, 2), np.uint8), table.astype(np.int64)
+        return cls(False, points, layer, start[:0], no_sizes, start, first_box, shape, table, table, table, shares)
+
 
 @jitted
 def place_of(grid: Grid, layer: int, axis: int, value: float) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
+from hitsieve.hough.model.dead_regions import DeadRegions
 from hitsieve.hough.model.layers import Layers
 from hitsieve.hough.model.track_model import TrackModel
 
@@ -34,3 +35,4 @@ class PassConstants(NamedTuple):
     cuts: Cuts
     cluster_sizes: ClusterSizeModel
     size_limits: np.ndarray
+    dead: DeadRegions

@@ -12,6 +12,7 @@ from hitsieve.fitting.model import FitModel
 from hitsieve.hough.model.array import HoughArray, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS, NO_SIZES, ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts, PassConstants
+from hitsieve.hough.model.dead_regions import NONE_DEAD, DeadRegions
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
 from hitsieve.hough.model.outline import UnderTest
 from hitsieve.hough.model.placement import Placement
@@ -82,6 +83,7 @@ class ModelContents:
     all_layers: Layers | None = None  # where they are so many that `layers` are only some of them
     under_test: UnderTest | None = None  # it is among `all_layers` alone
     layouts: tuple[Layout, ...] = ()  # that take the place of `passes` in events far from the usual size
+    dead: DeadRegions = NONE_DEAD
 
     def with_layout(self, layout: Layout) -> Self:
         return replace(self, passes=layout.passes, layouts=())
@@ -106,7 +108,8 @@ class ModelContents:
     def constants(self) -> list[PassConstants]:
         pairs = ((each, self.families[each.family]) for each in self.passes)
         return [
-            PassConstants(self.layers, f.track_model, p.cells, p.cuts, f.cluster_sizes, p.size_limits) for p, f in pairs
+            PassConstants(self.layers, f.track_model, p.cells, p.cuts, f.cluster_sizes, p.size_limits, self.dead)
+            for p, f in pairs
         ]
 
     @cached_property
@@ -122,6 +125,7 @@ class ModelContents:
             "placement": self.placement,
             "all_layers": self.all_layers,
             "under_test": self.under_test,
+            "dead": self.dead if len(self.dead.tiles) else None,
         }
         return {name: part for name, part in parts.items() if part is not None}
 

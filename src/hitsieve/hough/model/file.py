@@ -15,6 +15,7 @@ from hitsieve.hough.model.array import HoughArray
 from hitsieve.hough.model.cluster_sizes import ClusterSizeModel
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import FORMAT_VERSION, NEW_CUTS, Family, Layout, ModelContents, Pass, flattened
+from hitsieve.hough.model.dead_regions import NONE_DEAD, DeadRegions
 from hitsieve.hough.model.layers import Coordinates, Layers, plain_frames
 from hitsieve.hough.model.outline import UnderTest
 from hitsieve.hough.model.placement import Placement
@@ -116,7 +117,8 @@ def _read(archive: Any, kind: type[Contents]) -> Contents:
     under_test = _group(archive, "under_test", UnderTest) if "under_test.key" in archive else None
     added = fit, _group(archive, "placement", Placement), all_layers, under_test
     model = kind(coordinates, layers, archive["density"], families, passes, header["provenance"], *added)
-    model = replace(model, layouts=tuple(layouts))
+    dead = _group(archive, "dead", DeadRegions) if "dead.tiles" in archive else NONE_DEAD
+    model = replace(model, layouts=tuple(layouts), dead=dead)
     validate(model)
     if model.checksum(header["version"]) != header["fingerprint"]:
         raise ValueError("its contents do not match their checksum")

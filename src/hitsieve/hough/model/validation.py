@@ -18,6 +18,7 @@ from hitsieve.hough.model.array import (
 )
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import DENSITY_BINS, ModelContents
+from hitsieve.hough.model.dead_regions import COLUMNS
 from hitsieve.hough.model.layers import BEYOND, Layers, T, U, V
 from hitsieve.hough.model.track_model import (
     COVERAGE_BINS,
@@ -179,6 +180,9 @@ def _check_placement(model: ModelContents) -> None:
     require_arrays(parts, {"keys": ("i8", len(parts.keys), 3), "boxes": ("f8", len(parts.keys), 2, 2)})
     count = len(alignment.shift)
     require_arrays(alignment, {"shift rotation": ("f8", count, 3), "clock": ("f8", count), "state": ("i1", count)})
+    rows = len(model.layers.middle) * bool(len(model.dead.tiles))
+    require_arrays(model.dead, {"tiles": ("i8", rows, COLUMNS), "origin scale": ("f8", rows, 2)})
+    require("dead regions", model.dead.scale > 0)
     if model.all_layers is not None:
         _check_layers(model.all_layers, model.all_layers.dimensions)
         require("layers", model.fit is not None, np.array_equal(model.all_layers.keys, model.layers.keys))

@@ -13,7 +13,7 @@ from hitsieve.compiled.instructions import signed
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.compiled.simd import BYTES, load, or_word, spread, store
 from hitsieve.compiled.structs import by_address
-from hitsieve.compiled.threads import ThreadPool, parallel_for
+from hitsieve.compiled.threads import SERIAL, ThreadPool, parallel_for
 from hitsieve.hough.hits.grid import Grid
 from hitsieve.hough.model.array import MAX_U_SPAN, MAX_VOTERS, HoughArray, bin_of, slice_of
 from hitsieve.hough.model.layers import T, U, V
@@ -39,6 +39,7 @@ class ImageLayout(NamedTuple):
     size: np.ndarray  # and how many the run reads from there
     pivot: np.ndarray  # [row]
     shift: np.ndarray  # [row, voter], from that least one
+    blank: np.ndarray  # the image of an event with no hits, before it is widened in v; empty if that is all zeros
 
     @classmethod
     def empty(cls, layers: int = 0, slices: int = 0, rows: int = 0) -> "ImageLayout":
@@ -53,6 +54,7 @@ class ImageLayout(NamedTuple):
             size=np.zeros((slices, MAX_VOTERS), np.int32),
             pivot=np.zeros(rows, np.int32),
             shift=np.zeros((rows, MAX_VOTERS), np.uint16),
+            blank=np.zeros(0, np.uint8),
         )
 
 
@@ -124,7 +126,7 @@ def _draw_layer(layer: int, thread: int, cells: HoughArray, layout: ImageLayout,
     size, rotation = pitch * bins[V] * times, -(layout.origin[layer] + width - 1) % cells.phi_bins
     ones = 0x0101010101010101 >> 8 * (_WORD - width)
     for byte in range(start, start + size, BYTES):
-        store(image, byte, spread(0))
+        store(image, byte, load(layout.blank, byte) if len(layout.blank) else spread(0))
     for hit in range(grid.box_start[grid.first_box[layer]], grid.box_start[grid.first_box[layer + 1]]):
         time = bin_of(points[hit, T], origin[T], scale[T], bins[T]) - earliest if timed else 0
         if not 0 <= time < times:
@@ -151,3 +153,9 @@ def _draw(threads: ThreadPool, cells: HoughArray, layout: ImageLayout, grid: Gri
 def draw(cells: HoughArray, layout: ImageLayout, grid: Grid, threads: ThreadPool) -> np.ndarray:
     spare = np.empty(layout.start[-1] + MAX_U_SPAN + BYTES, np.uint8)
     return spare[_draw(threads, cells, layout, grid, spare) :]
+
+
+def with_stand_ins(cells: HoughArray, layout: ImageLayout, grid: Grid) -> ImageLayout:
+    """Return a layout in whose every image these hits are drawn."""
+    unwidened = layout._replace(drawn=np.minimum(layout.drawn, [_WORD, 1]))
+    return layout._replace(blank=draw(cells, unwidened, grid, SERIAL))

@@ -24,6 +24,7 @@ class Index(NamedTuple):
     start: np.ndarray  # [tile + 1] in the entries
     cell: np.ndarray  # [entry]
     voter: np.ndarray
+    blank: np.ndarray  # [cell]: a bit for each voter that votes in an event with no hits
 
 
 @jitted
@@ -93,7 +94,8 @@ def index_of(cells: HoughArray) -> Index:
     tiles = -(-cells.bins[:, :T] // tile)
     first_tile = np.concatenate([[0], tiles.prod(1).cumsum()])
     start = np.zeros(first_tile[-1] + 1, np.int64)
-    index = Index(tile, tiles, first_tile, start, np.empty(0, np.uint32), np.empty(0, np.uint8))
+    blank = np.zeros(len(cells.voter_count), np.uint8)
+    index = Index(tile, tiles, first_tile, start, np.empty(0, np.uint32), np.empty(0, np.uint8), blank)
     _list_cells(cells, index, True)
     start[:] = start.cumsum()
     index = index._replace(cell=np.empty(start[-1], np.uint32), voter=np.empty(start[-1], np.uint8))
@@ -101,9 +103,15 @@ def index_of(cells: HoughArray) -> Index:
     return index
 
 
+def with_stand_ins(cells: HoughArray, index: Index, grid: Grid) -> Index:
+    """Return an index with which these hits vote in every event."""
+    _attach(cells, index, grid, blank := index.blank.copy(), 1 << 62)
+    return index._replace(blank=blank)
+
+
 def indexed_vote(cells: HoughArray, index: Index, grid: Grid, allowed: int) -> tuple[Fired, int]:
     """Return the fired cells, and the effort spent."""
-    voters = np.zeros(len(cells.voter_count), np.uint8)
+    voters = index.blank.copy()
     if (spent := _attach(cells, index, grid, voters, allowed)) > allowed:
         raise TooDenseError
     rows = np.flatnonzero(np.bitwise_count(voters) >= cells.threshold).astype(np.int32)

@@ -10,7 +10,8 @@ from hitsieve.compiled.threads import SERIAL, ThreadPool
 from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.hits.grid import Grid
 from hitsieve.hough.model.array import Fired, HoughArray, quantise
-from hitsieve.hough.voting import reference
+from hitsieve.hough.model.dead_regions import NONE_DEAD, DeadRegions, stand_ins
+from hitsieve.hough.voting import image, indexed, reference
 from hitsieve.hough.voting.image import ImageLayout, draw, layout_of
 from hitsieve.hough.voting.indexed import index_of, indexed_vote
 from hitsieve.hough.voting.symmetric import Lines, vote
@@ -30,18 +31,24 @@ class VoteInput(NamedTuple):
 class Vote:
     """Built once for an array. It is the reference if `literal`, and else the fast vote that suits the array."""
 
-    def __init__(self, cells: HoughArray, literal: bool = False) -> None:
+    def __init__(self, cells: HoughArray, literal: bool = False, dead: DeadRegions = NONE_DEAD) -> None:
         self.cells, self._symmetric = cells, cells.phi_bins > 1 and not literal
         self.layout = layout_of(cells) if self._symmetric else ImageLayout.empty()
         self.index = None if self._symmetric or literal else index_of(cells)
+        self._stand_ins = stand_ins(dead, cells)
+        if len(self._stand_ins.layer):
+            grid = Grid.for_voting(*self._stand_ins, len(cells.bins))
+            self.layout = image.with_stand_ins(cells, self.layout, grid) if self._symmetric else self.layout
+            self.index = self.index and indexed.with_stand_ins(cells, self.index, grid)
 
     def prepare(self, grid: Grid, threads: ThreadPool, allowed: int) -> VoteInput:
         if self._symmetric:
             return VoteInput(self.layout, draw(self.cells, self.layout, grid, threads), _NOT_YET, 0)
         if self.index is not None:
             return VoteInput(self.layout, _NO_IMAGE, *indexed_vote(self.cells, self.index, grid, allowed))
-        codes = quantise(self.cells, grid.points, grid.layer)
-        fired = reference.vote(self.cells, codes, grid.layer, 0, len(self.cells.sector))
+        layers = np.concatenate([self._stand_ins.layer, grid.layer])
+        codes = quantise(self.cells, np.concatenate([self._stand_ins.points, grid.points]), layers)
+        fired = reference.vote(self.cells, codes, layers, 0, len(self.cells.sector))
         return VoteInput(self.layout, _NO_IMAGE, fired, 0)
 
 

@@ -7,7 +7,8 @@ layers have a hit. This shares no logic with the fast votes, and is the standard
 import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
-from hitsieve.hough.model.array import Fired, HoughArray, Limits, limits_of
+from hitsieve.hough.model.array import MAX_VOTERS, Fired, HoughArray, Limits, limits_of, quantise
+from hitsieve.hough.model.dead_regions import DeadRegions, stand_ins
 
 _CELLS_AT_ONCE = 1 << 16
 
@@ -46,6 +47,16 @@ def voters_hit(limits: Limits, codes: np.ndarray, layers: np.ndarray) -> np.ndar
     """Return, for each cell, a bit for each voter that has a hit."""
     order = np.argsort(layers, kind="stable")
     return _voters_hit(limits, codes[order], np.searchsorted(layers[order], np.arange(limits.layer.max() + 2)))
+
+
+def live_limits(cells: HoughArray, dead: DeadRegions, numbers: np.ndarray) -> Limits:
+    """Write out cells that fire as these do with the dead regions' votes, by leaving out the voters that have one."""
+    limits, (points, layers) = limits_of(cells, numbers), stand_ins(dead, cells)
+    if not len(layers):
+        return limits
+    blind = (voters_hit(limits, quantise(cells, points, layers), layers)[:, None] >> np.arange(MAX_VOTERS) & 1) > 0
+    threshold = (limits.threshold - blind.sum(1)).clip(1).astype(limits.threshold.dtype)
+    return limits._replace(layer=np.where(blind, -1, limits.layer), threshold=threshold)
 
 
 def vote(cells: HoughArray, codes: np.ndarray, layers: np.ndarray, first_slice: int, stop_slice: int) -> Fired:

@@ -49,8 +49,8 @@ class WorkspacePool:
 class CpuPass:
     def __init__(self, constants: PassConstants, literal: bool) -> None:
         self._constants, self._pinned, self._room = constants, Pinned([constants]), _FIRST_ROOM
-        self._vote = Vote(constants.cells, literal)
-        tables = Tables.sized_for(constants.track_model, constants.cells)
+        self._vote = Vote(constants.cells, literal, constants.dead)
+        tables = Tables.sized_for(constants)
         self._pool = WorkspacePool(partial(ThreadMemory.sized_for, constants, self._vote.layout, tables))
 
     def fired_cells(self, grid: Grid) -> Fired:
@@ -80,12 +80,13 @@ class CpuPass:
             return None
         cells, track_model, count = len(constants.cells.sector), constants.track_model, len(constants.cells.chunks) - 1
         room, words, fired = count * (most + _LEAST_ROOM), np.zeros(cells // 8 + 1, np.int64), Fired.empty(cells + 1)
-        fired.phi_bin[:] = 0
+        fired.phi_bin[:], words.view(np.uint8)[:cells] = 0, index.blank
         memory = EventMemory(
             *room_for(constants.layers, local._replace(counts=local.counts[:1]), most, most, 1),
             counts=local.counts[:1].copy(),
             voters=words.view(np.uint8),
             words=words,
+            blank=words.copy(),
             vote=VoteInput(self._vote.layout, np.zeros(0, np.uint8), fired, 0),
             results=ChunkResults(
                 Candidates.empty(room, track_model), np.zeros((count, chunks.COUNT_WORDS), np.int64), allowed

@@ -26,8 +26,9 @@ class EventMemory(NamedTuple):
     grid: Grid
     sorting: SortMemory
     counts: np.ndarray  # [1, layer]
-    voters: np.ndarray  # [cell], padded to whole words, and zero between events
+    voters: np.ndarray  # [cell], padded to whole words
     words: np.ndarray  # the same, eight at a time
+    blank: np.ndarray  # what those are between events
     vote: VoteInput  # with room for every cell to fire
     results: ChunkResults
     order: np.ndarray
@@ -70,7 +71,7 @@ def _fired(cells: HoughArray, memory: EventMemory) -> Fired:
             for cell in range(8 * word, min(8 * word + 8, len(cells.threshold))):
                 fired.row[count], fired.voters[count] = cell, voters[cell]
                 count += bit_count(voters[cell]) >= cells.threshold[cell]
-        words[word] = 0
+        words[word] = memory.blank[word]
     return fired_between(fired, 0, count)
 
 

@@ -44,7 +44,7 @@ def _list_if_seed(constants: Any, grid: Any, pairing: Pairing, hits: tuple, work
             seed[ROW], seed[RANK], seed[SLICE] = row, tally(ledger.seed_counts, row, 1), pairing.slice_
             seed[FIRST_VOTER], seed[SECOND_VOTER] = pairing.voters
             seed[FIRST_HIT], seed[SECOND_HIT] = hits
-            seed[ABSENT] = pairing.absent
+            seed[ABSENT] = pairing.absent | pairing.blind << 8
 
 
 @jitted
@@ -94,7 +94,7 @@ def grow_seeds(job: Any, thread: int, threads: int) -> None:
         slice_, place = signed(seed[SLICE]), ledger.seed_counts.start[seed[ROW]] + signed(seed[RANK])
         voters, hits = (signed(seed[FIRST_VOTER]), signed(seed[SECOND_VOTER])), (seed[FIRST_HIT], seed[SECOND_HIT])
         table, head = _filled_table(job.constants, slice_, voters, work.state, work.seed)
-        pairing = Pairing(slice_, voters, signed(seed[ABSENT]), table, head)
+        pairing = Pairing(slice_, voters, signed(seed[ABSENT]) & 255, signed(seed[ABSENT]) >> 8, table, head)
         is_seed(job.constants, job.grid, pairing, hits, work)  # leaves what `grow` needs
         grown.seed_hits[place, 0], grown.seed_hits[place, 1] = hits
         grown.grew[place] = grow(job.constants, job.grid, slice_, hits, work, grown, place)
