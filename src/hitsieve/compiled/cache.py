@@ -64,17 +64,24 @@ class KernelCache(NullCache):
         self._folder, self._name = _folder(package), f"{function.__module__}.{function.__name__}"
         self._key = _key(package, _APART.difference(inner))
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        return self._folder / f"{self._name}-{key_of([], self._key, signature, codegen.magic_tuple())}.kernel"
+    def _path(self, settings: tuple) -> Path:
+        return self._folder / f"{self._name}-{key_of([], self._key, *settings)}.kernel"
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+    def read(self, *settings: object) -> bytes | None:
         try:
-            stored = self._path(sig, target_context.codegen()).read_bytes()
+            stored = self._path(settings).read_bytes()
         except OSError:
             return None
         checksum, body = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(body).digest():
+        return body if checksum == hashlib.sha256(body).digest() else None
+
+    def write(self, body: bytes, *settings: object) -> None:
+        with if_writable(), written_whole(self._path(settings)) as partial:
+            partial.write_bytes(hashlib.sha256(body).digest() + body)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        if (body := self.read(sig, target_context.codegen().magic_tuple())) is None:
             return None
         signature, parts = pickle.loads(body)
         return CompileResult._rebuild(target_context, *parts) if signature == sig else None
@@ -83,6 +90,4 @@ class KernelCache(NullCache):
         if cres.library.has_dynamic_globals:
             warnings.warn(f"{self._name} holds an address, so it cannot be cached", stacklevel=1)
             return
-        body = dumps((sig, cres._reduce()))
-        with if_writable(), written_whole(self._path(sig, cres.codegen)) as partial:
-            partial.write_bytes(hashlib.sha256(body).digest() + body)
+        self.write(dumps((sig, cres._reduce())), sig, cres.codegen.magic_tuple())

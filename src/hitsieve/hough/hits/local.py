@@ -36,13 +36,19 @@ def block_size(local: LocalHits) -> int:
     return len(local.layer) // len(local.counts) + 1
 
 
-class _Raw(NamedTuple):
+class Raw(NamedTuple):
+    """The columns that are measured."""
+
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray
     t: np.ndarray
     volume_id: np.ndarray
     layer_id: np.ndarray
+
+    @classmethod
+    def of(cls, coordinates: Coordinates, hits: Hits) -> "Raw":
+        return cls(*map(read_only, (*coordinates.columns(hits), hits.volume_id, hits.layer_id)))
 
 
 def _arctangent_series() -> tuple[float, ...]:
@@ -68,7 +74,7 @@ def azimuth(x: float, y: float) -> float:
 
 
 @jitted
-def _layer_of(layers: Layers, volume: int, number: int) -> int:
+def layer_of(layers: Layers, volume: int, number: int) -> int:
     """Search the keys with no branch that depends on them: hits may come in any order."""
     keys, low, size = layers.keys, 0, len(layers.keys)
     while size > 1:
@@ -79,11 +85,14 @@ def _layer_of(layers: Layers, volume: int, number: int) -> int:
 
 
 @jitted
-def _run_to_local(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, local: LocalHits) -> tuple:
-    """Convert consecutive hits of one layer, in vector registers. Return how many are in use, and elsewhere."""
+def run_to_local(layers: Layers, raw: Raw, layer: int, first: int, stop: int, into: tuple) -> tuple:
+    """Convert consecutive hits of one layer, in vector registers. Return how many are in use, and elsewhere.
+
+    They go `into` the flat points, and the hits' layers.
+    """
     barrel, middle, projection = layers.barrel[layer], layers.middle[layer], layers.projection[layer]
     count = elsewhere = 0
-    low, high, values = layers.accepted_low[layer], layers.accepted_high[layer], flat(local.points)
+    low, high, (values, layer_of_hit) = layers.accepted_low[layer], layers.accepted_high[layer], into
     least, most = (low[U], low[V], low[T], low[DEPTH]), (high[U], high[V], high[T], high[DEPTH])
     has_v, has_t = layers.dimensions > V, layers.dimensions > T
     (x0, y0), (cos, sin), on_time = layers.origin, layers.turn[layer], (low[T] + high[T]) / 2
@@ -101,28 +110,28 @@ def _run_to_local(layers: Layers, raw: _Raw, layer: int, first: int, stop: int, 
         values[4 * hit + U], values[4 * hit + V], values[4 * hit + T], values[4 * hit + DEPTH] = u, v, t, depth
         inside = (least[U] <= u) & (u <= most[U]) & (least[V] <= v) & (v <= most[V]) & (least[T] <= t) & (t <= most[T])
         on_surface = (least[DEPTH] <= depth) & (depth <= most[DEPTH])
-        local.layer[hit] = (layer if inside else BEYOND) if on_surface else ELSEWHERE
+        layer_of_hit[hit] = (layer if inside else BEYOND) if on_surface else ELSEWHERE
         count, elsewhere = count + (inside & on_surface), elsewhere + (not on_surface)
     return count, elsewhere
 
 
 @jitted(inline=False, unroll=True)
-def _block_to_local(block: int, thread: int, layers: Layers, raw: _Raw, local: LocalHits) -> None:
+def _block_to_local(block: int, thread: int, layers: Layers, raw: Raw, local: LocalHits) -> None:
     first, unknown, elsewhere = block * block_size(local), 0, 0
-    stop = min(first + block_size(local), len(local.layer))
+    stop, into = min(first + block_size(local), len(local.layer)), (flat(local.points), local.layer)
     while first < stop:
         volume, number, end = raw.volume_id[first], raw.layer_id[first], first + 1
         while end < stop and (raw.layer_id[end] ^ number) | (raw.volume_id[end] ^ volume) == 0:
             end += 1
-        layer = _layer_of(layers, volume, number)
+        layer = layer_of(layers, volume, number)
         if layer < 0:
             for hit in range(first, end):
                 local.layer[hit], unknown = layer, unknown + (layer == UNKNOWN)
         else:
             if end == first + 1:  # compiled apart, without the vectors' set-up
-                count, astray = _run_to_local(layers, raw, layer, first, first + 1, local)
+                count, astray = run_to_local(layers, raw, layer, first, first + 1, into)
             else:
-                count, astray = _run_to_local(layers, raw, layer, first, end, local)
+                count, astray = run_to_local(layers, raw, layer, first, end, into)
             local.counts[block, layer] += count
             elsewhere += astray
         first = end
@@ -130,12 +139,11 @@ def _block_to_local(block: int, thread: int, layers: Layers, raw: _Raw, local: L
 
 
 @kernel
-def _to_local(threads: ThreadPool, layers: Layers, raw: _Raw, local: LocalHits) -> None:
+def _to_local(threads: ThreadPool, layers: Layers, raw: Raw, local: LocalHits) -> None:
     parallel_for(threads, _block_to_local, len(local.counts), (by_address(layers), by_address(raw), by_address(local)))
 
 
 def to_local(layers: Layers, coordinates: Coordinates, hits: Hits, threads: ThreadPool = SERIAL) -> LocalHits:
-    raw = _Raw(*map(read_only, (*coordinates.columns(hits), hits.volume_id, hits.layer_id)))
     blocks = min(len(hits) // _LEAST_BLOCK + 1, _BLOCKS)
     local = LocalHits(
         points=np.empty((len(hits), 4), np.float32),
@@ -145,5 +153,5 @@ def to_local(layers: Layers, coordinates: Coordinates, hits: Hits, threads: Thre
         counts=np.zeros((blocks, len(layers.middle)), np.int64),
         strays=np.empty((blocks, 2), np.int64),
     )
-    _to_local(threads, layers, raw, local)
+    _to_local(threads, layers, Raw.of(coordinates, hits), local)
     return local

@@ -1,5 +1,7 @@
 """An event as the model's frame has it: the beam along z, an id for each surface, and every module in its place."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hitsieve.compiled.jit import kernel
@@ -55,8 +57,8 @@ def _align(
 
 
 class Placer:
-    def __init__(self, model: Model) -> None:
-        self._model, alignment, self._moves = model, model.placement.alignment, None
+    def __init__(self, model: Model, measure: Callable[..., LocalHits] = to_local) -> None:
+        self._model, self._measure, alignment, self._moves = model, measure, model.placement.alignment, None
         if model.fit is not None and len(alignment.shift):
             from scipy.spatial.transform import Rotation  # slow to import
 
@@ -79,7 +81,7 @@ class Placer:
     def __call__(self, hits: Hits, threads: ThreadPool = SERIAL) -> tuple[Hits, LocalHits, dict[str, int]]:
         """Return the placed hits, their local coordinates, and counts of those ignored. Refuse another detector's."""
         (hits, noisy), model = self.placed(hits), self._model
-        local = to_local(model.layers, model.coordinates, hits, threads)
+        local = self._measure(model.layers, model.coordinates, hits, threads)
         if len(noisy := noisy[local.layer[noisy] >= 0]):
             np.subtract.at(local.counts, (noisy // block_size(local), local.layer[noisy]), 1)
             local.layer[noisy] = BEYOND

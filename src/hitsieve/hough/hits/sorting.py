@@ -25,7 +25,7 @@ _FINE_BITS, _RANK_BITS = 16, MAX_CROWD.bit_length()  # of a key
 _COLUMNS_PER_BAND = 12  # windows are much narrower in u than in v, relative to the layer
 _SPARE_COLUMNS = 8
 _ROWS_AHEAD = 64
-_SIZE_PRIOR = 0.3  # hits of each size that a zone is taken to have besides its own
+SIZE_PRIOR = 0.3  # hits of each size that a zone is taken to have besides its own
 
 
 class SortMemory(NamedTuple):
@@ -44,11 +44,12 @@ def _move(source: np.ndarray, row: int, target: np.ndarray, place: int) -> None:
 
 
 @jitted
-def _precedes(grid: Grid, local: LocalHits, row: int, hit: int) -> bool:
+def precedes(local: LocalHits, row: int, other: int) -> bool:
+    """Return whether a hit comes before another of its band."""
     for axis in range(4):
-        if local.points[row, axis] != grid.points[hit, axis]:
-            return local.points[row, axis] < grid.points[hit, axis]
-    return local.hit_id[row] < local.hit_id[grid.row[hit]]
+        if local.points[row, axis] != local.points[other, axis]:
+            return local.points[row, axis] < local.points[other, axis]
+    return local.hit_id[row] < local.hit_id[other]
 
 
 @jitted
@@ -58,7 +59,7 @@ def _order_band(grid: Grid, local: LocalHits, first: int, stop: int) -> int:
     for hit in range(first + 1, stop):
         if values[4 * hit + U] <= values[4 * hit - 4 + U]:
             row, place = grid.row[hit], hit
-            while place > first and _precedes(grid, local, row, place - 1):
+            while place > first and precedes(local, row, grid.row[place - 1]):
                 _move(values, place - 1, values, place)
                 grid.row[place], place = grid.row[place - 1], place - 1
             _move(flat(local.points), row, values, place)
@@ -149,7 +150,7 @@ def _sort_layer(layer: int, thread: int, grid: Grid, local: LocalHits, work: Sor
 
 
 @jitted
-def _shape_layer(layers: Layers, layer: int, hits: int, grid: Grid) -> None:
+def shape_layer(layers: Layers, layer: int, hits: int, grid: Grid) -> None:
     bands = (
         int(np.ceil(np.sqrt(hits / _COLUMNS_PER_BAND + 1)))
         if layers.dimensions > V and layers.measures[layer, V]
@@ -179,7 +180,7 @@ def sort_hits(threads: ThreadPool, layers: Layers, local: LocalHits, grid: Grid,
     for layer in range(counts.shape[1]):
         for block in range(len(counts)):
             work.cursors[block, layer + 1], listed = listed, listed + counts[block, layer]
-        _shape_layer(layers, layer, listed - work.cursors[0, layer + 1], grid)
+        shape_layer(layers, layer, listed - work.cursors[0, layer + 1], grid)
     parallel_for(threads, _list_rows, len(counts), (by_address(local), work.cursors, work.rows))
     parallel_for(threads, _sort_layer, counts.shape[1], (by_address(grid), by_address(local), by_address(work)))
     for row in work.crowded:
@@ -196,6 +197,15 @@ def _most_boxes(hits: int) -> int:
     return hits + _SPARE_COLUMNS * (isqrt(hits // _COLUMNS_PER_BAND + 2) + 1)
 
 
+def all_boxes(layers: Layers, total: int, most: int) -> int:
+    """Return the most boxes that `total` hits can need, of which a layer has `most`."""
+    return total + len(layers.middle) * (_most_boxes(most) - most)
+
+
+def crowded_error(hit_id: int) -> InputError:
+    return InputError(f"hundreds of hits lie in one spot, that of hit {hit_id}: remove repeated or stuck hits")
+
+
 def room_for(layers: Layers, local: LocalHits, total: int, most: int, threads: int) -> tuple[Grid, SortMemory]:
     """Return an empty grid and working memory for `total` hits, of which a layer has `most`."""
     count, sized = len(layers.middle), len(local.cluster_sizes) > 0
@@ -205,13 +215,13 @@ def room_for(layers: Layers, local: LocalHits, total: int, most: int, threads: i
         layer=np.empty(total, np.int16),
         row=np.empty(total, np.uint32),
         cluster_sizes=np.empty((total * sized, 2), np.uint8),
-        box_start=np.empty(total + count * (_most_boxes(most) - most) + 1, np.uint32),
+        box_start=np.empty(all_boxes(layers, total, most) + 1, np.uint32),
         first_box=np.empty(count + 1, np.int64),
         shape=np.empty((count, 3), np.int64),
         origin=np.empty((count, 3)),
         scale=np.empty((count, 3)),
         time_density=np.empty((count, TIME_BINS)),
-        size_share=np.full((count * sized, ZONES, 2, MAX_SIZE + 1), _SIZE_PRIOR, np.float32),
+        size_share=np.full((count * sized, ZONES, 2, MAX_SIZE + 1), SIZE_PRIOR, np.float32),
     )
     work = SortMemory(
         cursors=np.empty((len(local.counts), count + 1), np.int64),
@@ -229,9 +239,7 @@ def build_grid(layers: Layers, local: LocalHits, threads: ThreadPool = SERIAL) -
     grid, work = room_for(layers, local, sum(counts), max(counts), threads.size)
     crowded = _sort(threads, layers, local, grid, work)
     if crowded >= 0:
-        raise InputError(
-            f"hundreds of hits lie in one spot, that of hit {local.hit_id[crowded]}: remove repeated or stuck hits"
-        )
+        raise crowded_error(local.hit_id[crowded])
     if len(local.cluster_sizes):
         grid.size_share[:] /= grid.size_share.sum(-1, keepdims=True)
     return grid
