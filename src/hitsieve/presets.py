@@ -6,13 +6,12 @@ from difflib import get_close_matches
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from filelock import FileLock
 
 from hitsieve.hough.model import Model
 from hitsieve.hough.training.options import TrainOptions
-from hitsieve.support.cache import cache_folder, if_writable, key_of, mark_used, prune
+from hitsieve.support.cache import cache_folder, if_writable, key_of, mark_used, prune, require_writable_folder
 from hitsieve.support.errors import InputError
 from hitsieve.support.threads import interruptibly
 
@@ -41,14 +40,15 @@ def _key() -> str:
 
 
 def _trained(name: str) -> Model:
+    from hitsieve.rehearsal import compiling_ahead
     from hitsieve.self_check import train_checked
     from hitsieve.simulation import load_detector, simulate_sample
 
     detector = load_detector(name)
     print(f"Training the preset {name} on {detector.sample.tracks:,} simulated tracks, once.", file=sys.stderr)
-    model = train_checked(
-        [simulate_sample(detector, detector.sample.tracks, _SEED)], _OPTIONS.get(name, TrainOptions())
-    )
+    with compiling_ahead():
+        sample = simulate_sample(detector, detector.sample.tracks, _SEED)
+        model = train_checked([sample], _OPTIONS.get(name, TrainOptions()))
     model.provenance["sample"] = f"the built-in detector {name}"
     return model
 
@@ -69,8 +69,7 @@ def _preset(name: str) -> Model:
 def _train_into(path: Path, name: str) -> Model:
     model = None
     with if_writable():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=path.parent).close()  # a folder that cannot be written fails here, with an OSError
+        require_writable_folder(path.parent)
         with FileLock(path.with_suffix(".lock")):
             with suppress(OSError, InputError):  # another process may have trained it meanwhile
                 return Model.load(path)

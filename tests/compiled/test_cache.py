@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numba
 import pytest
+from filelock import FileLock
 
 import hitsieve
 from hitsieve import presets
@@ -124,16 +125,41 @@ def test_a_user_without_a_home_has_no_cache(monkeypatch):
         (cache.cache_folder() / "kernels").mkdir(parents=True)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it sets XDG_CACHE_HOME")
-def test_a_read_only_machine_uses_its_warm_cache(tmp_path):
+@pytest.fixture
+def environment(tmp_path):
+    """For processes that run in `tmp_path`, where the toy package is installed."""
+    if sys.platform != "linux":
+        pytest.skip("it sets XDG_CACHE_HOME")
     package = tmp_path / "hitsieve"
     for part in ("support", "compiled"):
         shutil.copytree(Path(hitsieve.__file__).parent / part, package / part)
     write(package / "toy" / "double.py", KERNEL)
     write(package / "__init__.py")
+    return os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+
+
+def test_of_processes_and_threads_that_start_together_one_compiles(tmp_path, environment):
+    program = (
+        "from concurrent.futures import ThreadPoolExecutor; from hitsieve.toy.double import double as f;"
+        "print(sum(ThreadPoolExecutor(4).map(f, range(4))), len(f.stats.cache_misses))"
+    )
+    line = [sys.executable, "-c", program]
+    runs = [subprocess.Popen(line, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    assert sorted(run.communicate()[0] for run in runs) == ["12 0\n", "12 0\n", "12 1\n"]
+
+
+def test_a_stopped_process_is_not_waited_for_without_end(compiles, folder, monkeypatch):
+    assert compiles()
+    (path,) = folder.glob("kernels/*/*")
+    path.unlink()
+    monkeypatch.setattr(kernel_cache, "_PATIENCE", 0.1)
+    with FileLock(path.with_suffix(".kernel.lock")):
+        assert [compiles(), compiles()] == [True, False]
+
+
+def test_a_read_only_machine_uses_its_warm_cache(tmp_path, environment):
     program = "from hitsieve.toy.double import double as f; print(f(21), f(0.5), len(f.stats.cache_hits))"
     as_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
-    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
 
     def run(text):
         line = [*as_user, sys.executable, "-c", text]

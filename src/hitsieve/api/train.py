@@ -18,6 +18,7 @@ from hitsieve.hough.model import Model
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.sample.function import sample_of_function
 from hitsieve.io.options import DEFAULTS, ReadOptions
+from hitsieve.rehearsal import compiling_ahead
 from hitsieve.self_check import train_checked
 from hitsieve.support.errors import InputError
 from hitsieve.support.kinds import Kind
@@ -79,7 +80,8 @@ def train(
     else:
         options = replace(options, clusters=options.clusters or overrides.get("clusters") is not False)
         events = as_events(items, truth=True, options=options, distinct=False)
-        model = _from_events(events, TrainOptions(**overrides), seed, force)
+        with compiling_ahead():
+            model = _from_events(events, TrainOptions(**overrides), seed, force)
         model.provenance["sample"] = ", ".join(item.name for item in items if isinstance(item, Path)) or "tables"
     model.provenance["hitsieve"] = __version__
     if output is not None:

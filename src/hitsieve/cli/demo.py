@@ -14,7 +14,7 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a pile-up 200 event, train, find its tracks and draw them."""
-    print("The first run compiles and trains for a minute or so; later ones take seconds.", file=sys.stderr)
+    print("The first run compiles and trains for up to a minute; later ones take seconds.", file=sys.stderr)
     from hitsieve.api.demo import demo
 
     result = demo(output, overwrite=overwrite)

@@ -1,18 +1,17 @@
 """A quick start for the commands that are run on thousands of files. The library alone changes none of this.
 
-Imports are most of a short run. Arrow imports pandas to ask whether an array is one of its own, Numba imports Awkward
-and SciPy's BLAS in case a kernel uses them, and Python's collector walks again and again through all that is loaded.
+Imports are most of a short run. Arrow imports pandas to ask whether an array is one of its own, and Python's collector
+walks again and again through all that is loaded.
 """
 
 import gc
 import sys
-import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from typing import Any
 
-COMPILED = {"find": True, "trigger": True, "cover": True, "evaluate": False}  # whether the command has kernels
+QUICK = ("find", "trigger", "cover", "evaluate", "simulate", "vertex", "demo")
 
 
 def started_quickly(name: str, command: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,14 +22,13 @@ def started_quickly(name: str, command: Callable[..., Any]) -> Callable[..., Any
         gc.disable()
         with _Hidden("pandas"):
             import_module("pyarrow").array([])
-        if COMPILED[name]:
-            with _Hidden("awkward", "scipy.linalg"), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Numba extension module 'awkward")
-                import_module("hitsieve.compiled.cache")
         import_module(f"hitsieve.api.{name}")
         gc.freeze()
         gc.enable()
-        return command(**arguments)
+        try:
+            return command(**arguments)
+        finally:
+            gc.freeze()  # or the interpreter walks through it all once more as it exits
 
     return run
 

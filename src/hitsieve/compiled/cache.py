@@ -9,7 +9,8 @@ import inspect
 import pickle
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,10 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from hitsieve.support.cache import cache_folder, if_writable, key_of, mark_used, prune
+from hitsieve.support.cache import cache_folder, if_writable, key_of, mark_used, prune, require_writable_folder
 from hitsieve.support.files import written_whole
 
 _ROOT = Path(__file__).parent.parent
@@ -34,10 +35,7 @@ _SHARED = (
 )  # what any subpackage's kernels may use
 _APART = frozenset({"cuda", "training", "diagnostics"})  # folders whose code no kernel outside them uses
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-# Numba fills its tables on first use, and fails if two threads are first at once.
-cpu_target.typing_context.refresh()
-cpu_target.target_context.refresh()
+_PATIENCE = 180  # seconds to wait for another process, which may have been stopped, to compile a kernel
 
 
 @cache
@@ -56,6 +54,16 @@ def _folder(package: str) -> Path:
     return folder
 
 
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    with FileLock(path, timeout=_PATIENCE):
+        yield
+    with suppress(OSError):
+        path.unlink()
+
+
 class KernelCache(NullCache):
     """A file for each signature and processor, with a checksum. There is no index for two processes to race over."""
 
@@ -66,6 +74,25 @@ class KernelCache(NullCache):
 
     def _path(self, settings: tuple) -> Path:
         return self._folder / f"{self._name}-{key_of([], self._key, *settings)}.kernel"
+
+    def is_empty(self) -> bool:
+        return not any(self._folder.glob(f"{self._name}-*.kernel"))
+
+    def is_writable(self) -> bool:
+        with suppress(OSError):
+            require_writable_folder(self._folder)
+            return True
+        return False
+
+    @contextmanager
+    def claimed(self, signature: Any, codegen: Any) -> Iterator[None]:
+        """Wait for any other process that is compiling this kernel, and have others wait for the block."""
+        path = self._path((signature, codegen.magic_tuple()))
+        with ExitStack() as held:
+            with suppress(OSError, NotImplementedError):  # a timeout, or a folder with no locks
+                if not path.exists() and self.is_writable():
+                    held.enter_context(_locked(path.with_suffix(".kernel.lock")))
+            yield
 
     def read(self, *settings: object) -> bytes | None:
         try:
@@ -80,14 +107,15 @@ class KernelCache(NullCache):
             partial.write_bytes(hashlib.sha256(body).digest() + body)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         if (body := self.read(sig, target_context.codegen().magic_tuple())) is None:
             return None
         signature, parts = pickle.loads(body)
+        rtsys.initialize(target_context)
         return CompileResult._rebuild(target_context, *parts) if signature == sig else None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             warnings.warn(f"{self._name} holds an address, so it cannot be cached", stacklevel=1)
             return
-        self.write(dumps((sig, cres._reduce())), sig, cres.codegen.magic_tuple())
+        *parts, _ = cres._reduce()  # the last lists the modules of helpers, whose import would slow loading
+        self.write(dumps((sig, (*parts, ()))), sig, cres.codegen.magic_tuple())

@@ -8,15 +8,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, overload
 
-import numba
-from numba import extending
+from numba import types
+from numba.core.compiler import Flags
 from numba.core.cpu_options import FastMathOptions
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing.templates import infer_global, make_overload_template
 
-from hitsieve.compiled.cache import KernelCache
+from hitsieve.compiled.dispatch import Kernel
+from hitsieve.compiled.linking import Fragment, OptimisedFragment
 from hitsieve.compiled.lowering import compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PORTABLE: list[Callable[..., Any]] = []  # the jitted functions that a GPU can compile as they are written
+_ALWAYS: dict[str, Any] = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDERING = FastMathOptions({"contract", "reassoc", "arcp", "nsz"})  # NaN and infinity keep their meaning
 
 
@@ -28,10 +32,7 @@ def kernel(function: Any = None, *, allocates: bool = False, **options: Any) -> 
     """Compile a module's own function, and keep it on disk. Only one that `allocates` counts references."""
     if function is None:
         return partial(kernel, allocates=allocates, **options)
-    options |= {"error_model": "numpy", "_nrt": allocates, "pipeline_class": compiler()}
-    compiled: Any = numba.njit(nogil=True, **options)(function)
-    compiled._cache = KernelCache(function)
-    return compiled
+    return Kernel(function, options | _ALWAYS | {"_nrt": allocates, "nogil": True})
 
 
 @overload
@@ -51,10 +52,26 @@ def jitted(
     """
     if function is None:
         return partial(jitted, inline=inline, unroll=unroll, fuse=fuse, implements=implements)
-    pipeline = compiler(*["optsize"] * (not unroll), *["noinline"] * (not inline))
-    options: Any = {"error_model": "numpy", "_nrt": False, "forceinline": inline, "pipeline_class": pipeline}
+    code = OptimisedFragment if unroll else Fragment
+    pipeline = compiler(code, *["optsize"] * (not unroll), *["noinline"] * (not inline))
+    options = _ALWAYS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": inline, "pipeline_class": pipeline}
     options |= {"fastmath": _REORDERING} if fuse else {}
-    extending.overload(implements or function, options, strict=False, target="cpu")(lambda *arguments: function)
+    _register(implements or function, function, options)
     if implements is None:
         PORTABLE.append(function)
     return function
+
+
+def _register(called: Callable[..., Any], function: Callable[..., Any], options: dict[str, Any]) -> None:
+    """As Numba's `overload`, which compiles anew for each caller with other options. Only fusing is inherited."""
+    usual: Any = make_overload_template(called, lambda *arguments: function, options, False, "never", target="cpu")
+
+    class Template(usual):
+        def _get_impl(self, arguments: Any, keywords: Any) -> Any:
+            inherited: Any = Flags()
+            if (caller := ConfigStack.top_or_none()) and caller.fastmath and "fastmath" not in options:
+                inherited.fastmath = caller.fastmath
+            with ConfigStack().enter(inherited):
+                return super()._get_impl(arguments, keywords)
+
+    infer_global(called, types.Function(Template))

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_cast, overload
+from numba.extending import lower_builtin, lower_cast, overload, type_callable
 from numba.np.arrayobj import populate_array
 
 from hitsieve.compiled.instructions import intrinsic
@@ -45,17 +45,18 @@ def _call(builder: Any, name: str, *values: Any, result: Any = FLOATS.vector) ->
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), values)
 
 
+def _lowered(function: Callable, build: Callable, count: int) -> None:
+    lower_builtin(function, *[type(FLOATS)] * count)(lambda _, builder, __, values: build(builder, *values))
+
+
 def _unary(function: Callable, build: Callable, result: Any = FLOATS) -> None:
-    apply = intrinsic(lambda _, one: (result(FLOATS), lambda _, builder, __, values: build(builder, *values)))
-    overload(function, _INLINED)(lambda one: (lambda one: apply(one)) if one == FLOATS else None)
+    type_callable(function)(lambda _: lambda one: result if one == FLOATS else None)
+    _lowered(function, build, 1)
 
 
 def _binary(function: Callable, build: Callable) -> None:
-    signature = FLOATS(FLOATS, FLOATS)
-    apply = intrinsic(lambda _, one, other: (signature, lambda _, builder, __, values: build(builder, *values)))
-    overload(function, _INLINED)(
-        lambda one, other: (lambda one, other: apply(one, other)) if FLOATS in (one, other) else None
-    )
+    type_callable(function)(lambda _: lambda one, other: FLOATS(FLOATS, FLOATS) if FLOATS in (one, other) else None)
+    _lowered(function, build, 2)
 
 
 def _instruction(name: str) -> Callable:

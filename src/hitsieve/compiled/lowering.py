@@ -14,6 +14,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
+from hitsieve.compiled.linking import KernelCode
+
 
 class Address(types.Type):
     """A pointer to a named tuple. See hitsieve.compiled.structs."""
@@ -45,8 +47,8 @@ def _from_the_start(signature: Any) -> Any:
 
 
 @cache
-def compiler(*attributes: str) -> type:
-    """Return Numba's usual compiler, with this module's rules, that puts these LLVM attributes on the function."""
+def compiler(code: type[KernelCode], *attributes: str) -> type:
+    """Return Numba's usual compiler, with this module's rules, that makes such code with these LLVM attributes."""
 
     class Marking(Lower):
         def pre_lower(self) -> None:
@@ -65,10 +67,26 @@ def compiler(*attributes: str) -> type:
         def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
             return super().lower_setitem(array, index, value, _from_the_start(signature))
 
+        def delvar(self, name: str) -> None:
+            if self.context.enable_nrt:  # else there is nothing to free
+                super().delvar(name)
+
     @register_pass(mutates_CFG=True, analysis_only=False)
     class MarkingPass(NativeLowering):
-        _name = f"hitsieve_lowering_{'_'.join(attributes)}"
+        _name = f"hitsieve_lowering_{code.__name__}_{'_'.join(attributes)}"
         lowering_class = Marking
+
+        def run_pass(self, state: Any) -> bool:
+            state.library = code(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.library.enable_object_caching()
+            if code is KernelCode:
+                return super().run_pass(state)
+            state.flags = state.flags.copy()
+            state.flags.no_compile = True
+            super().run_pass(state)
+            state["cr"] = state.cr._replace(cfunc=object().__sizeof__)  # a key, which must be a built-in function
+            state.targetctx.insert_user_function(state.cr.cfunc, state.cr.fndesc, [state.library])
+            return True
 
     class Compiler(CompilerBase):
         def define_pipelines(self) -> list[Any]:

@@ -8,10 +8,21 @@ _FLAT, _LINEAR = 0.03, 1e-3  # of the next larger width
 _ROUNDING = 2e-3  # mm
 
 
+def _numbered(column: np.ndarray) -> tuple[int, np.ndarray]:
+    """Return how many values are distinct, and each row's rank among them. Small integers need no sorting."""
+    if column.dtype.kind == "i" and len(column) and column.min() >= 0 and column.max() < len(column):
+        ranks = (np.bincount(column) > 0).cumsum()
+        return int(ranks[-1]), ranks[column] - 1
+    values, rank = np.unique(column, return_inverse=True)
+    return len(values), rank
+
+
 def grouped(outer: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct pairs in their order. Return a row that has each, and each row's number."""
-    (_, high), (values, low) = (np.unique(column, return_inverse=True) for column in (outer, inner))
-    _, first, group = np.unique(high * len(values) + low, return_index=True, return_inverse=True)
+    (_, high), (lows, low) = _numbered(outer), _numbered(inner)
+    groups, group = _numbered(high * lows + low)
+    first = np.full(groups, len(group))
+    np.minimum.at(first, group, np.arange(len(group)))
     return first, group
 
 

@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from platformdirs import user_cache_path
 
 KEPT_DAYS = 30  # after an entry's last use, as another installed version may still want it
 _ENTRY = re.compile(r"\.?([\w-]+)-([0-9a-f]{16})(?:\.lock|\.npz|\.npz\.\w+\.partial)?")
-_KERNEL_FILE = re.compile(r".+\.(kernel|nbi|nbc)(\.\w+\.partial|\.tmp\.\w+)?")
+_KERNEL_FILE = re.compile(r".+\.(kernel|nbi|nbc)(\.lock|\.\w+\.partial|\.tmp\.\w+)?")
 
 
 def cache_folder() -> Path:
@@ -34,6 +35,12 @@ def key_of(sources: Iterable[Path], *settings: object) -> str:
 def mark_used(entry: Path) -> None:
     with suppress(OSError):
         os.utime(entry)
+
+
+def require_writable_folder(folder: Path) -> None:
+    """Make it, or raise OSError. A lock in a folder that cannot be written may be waited for instead."""
+    folder.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=folder).close()
 
 
 @contextmanager

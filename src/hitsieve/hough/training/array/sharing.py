@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from hitsieve.compiled.jit import kernel
+from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.hough.model.track_model import TrackModel
 from hitsieve.hough.training.array.binning import Binning, Sector
 
@@ -42,21 +42,32 @@ def shared_bins(groups: Iterable[list[Sector]], choose: Callable[..., Binning]) 
             yield sector, binning
 
 
-@kernel(allocates=True)
+@jitted
+def _size(low: np.ndarray, high: np.ndarray, one: int, other: int) -> float:
+    """Return the bins in a window that holds both."""
+    size = 1.0
+    for axis in range(low.shape[1]):
+        size *= max(high[one, axis], high[other, axis]) - min(low[one, axis], low[other, axis]) + 1
+    return size
+
+
+@kernel
 def _unite(low: np.ndarray, high: np.ndarray, layer: np.ndarray, cost: np.ndarray, saving: float) -> None:
     first = 0
     while first < len(layer):
-        least, most, stop = low[first], high[first], first + 1
-        size = np.prod(most - least + 1)
+        size, stop = _size(low, high, first, first), first + 1
         weight = cost[first] / size  # a slice's cost is taken to grow with the size of each window
         while stop < len(layer) and layer[stop] == layer[first]:
-            lower, higher = np.minimum(least, low[stop]), np.maximum(most, high[stop])
-            united, own = np.prod(higher - lower + 1), np.prod(high[stop] - low[stop] + 1)
+            united, own = _size(low, high, first, stop), _size(low, high, stop, stop)
             if weight * (united - size) + cost[stop] * (united / own - 1) > saving:
                 break
-            least, most, size, weight, stop = lower, higher, united, weight + cost[stop] / own, stop + 1
-        for member in range(stop - 1, first - 1, -1):
-            low[member], high[member] = least, most
+            for axis in range(low.shape[1]):
+                low[first, axis] = min(low[first, axis], low[stop, axis])
+                high[first, axis] = max(high[first, axis], high[stop, axis])
+            size, weight, stop = united, weight + cost[stop] / own, stop + 1
+        for member in range(first + 1, stop):
+            for axis in range(low.shape[1]):
+                low[member, axis], high[member, axis] = low[first, axis], high[first, axis]
         first = stop
 
 
