@@ -23,7 +23,7 @@ def finder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def block_finder(finder, tmp_path, monkeypatch):
-    monkeypatch.setattr("hitsieve.io.plain._BLOCK_EVENTS", 16)
+    monkeypatch.setattr("hitsieve.io.plain.BLOCK_EVENTS", 16)
     return import_module("toy_finder").ToyBlockFinder(tmp_path / "blocks.log")
 
 

@@ -64,7 +64,7 @@ def test_an_event_of_a_block_is_the_event_that_is_read_alone(small_events):
 
 
 def test_a_large_event_goes_alone(block_finder, small_events, monkeypatch):
-    monkeypatch.setattr("hitsieve.io.plain._SMALL_EVENT", 19)
+    monkeypatch.setattr("hitsieve.io.plain.SMALL_EVENT", 19)
     run_finder(block_finder, small_events)
     sizes = small_events.groupby("event_id").size()
     assert set() < set(sizes.index[sizes > 19]) <= {note[0] for note in block_finder.notes("event")}

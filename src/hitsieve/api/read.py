@@ -84,10 +84,11 @@ def _source(item: Any, number: int, truth: bool, options: ReadOptions) -> Source
     if isinstance(item, Path):
         return open_source(item, truth, options)
     if isinstance(item, Hits):
-        return Source.of_one(f"input {number}", item.event_id, partial(Event, item))
+        return Source.of_one(f"input {number}", item.event_id, partial(Event, item), len(item))
     if isinstance(item, Event):
         known = (item.labels, item.particles) if truth else (None, None)
-        return Source.of_one(f"input {number}", item.event_id, partial(Event, item.hits, *known, item.convention))
+        loader = partial(Event, item.hits, *known, item.convention)
+        return Source.of_one(f"input {number}", item.event_id, loader, len(item.hits))
     hits, particles = item if isinstance(item, tuple | list) else (item, None)
     companions = {"particles": MemoryTable(particles, f"particles {number}")} if truth and particles is not None else {}
     with reading(f"table {number}"):

@@ -48,11 +48,17 @@ class Watched:
         self.witness.see(hits, found.tracks)
         return found
 
+    @property
+    def largest_in_block(self) -> int:
+        return self.finder.largest_in_block
+
     def find_block(self, block: Block) -> FoundInBlock | None:
-        return self.finder.find_block(block)
+        if (found := self.finder.find_block(block)) is not None:
+            self.witness.see_block(block, found)
+        return found
 
     def require_a_match(self, result: Any, events: Iterable[Event]) -> None:
-        """If the work was done in other processes or in blocks, the first of the run's `events` are found again."""
+        """If the work was done in other processes, the first of the run's `events` are found again."""
         if not self.witness.kept:
             finder = self.finder if self.finder.backend == "cpu" else HoughFinder(self.finder.model)
             with suppress(InputError):

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hitsieve.data import BlockFinder, Finder, Hits, Tracks
+from hitsieve.data.block import SMALL_EVENT
 from hitsieve.io import trackml
-from hitsieve.io.source import Pending, PendingBlock
+from hitsieve.io.source import Pending, PendingBlock, PendingFiles
 from hitsieve.support.errors import InputError, UnfitMachineError
 from hitsieve.support.table import FileError
 
@@ -51,10 +52,12 @@ class EventJob:
     _prepared: bool = False
 
     @property
-    def takes_blocks(self) -> bool:
-        return isinstance(self.finder, BlockFinder) and not self.as_submission
+    def largest_in_block(self) -> int:
+        """The most hits of an event that may come in a block. A finder can lower that with a property of this name."""
+        takes_blocks = isinstance(self.finder, BlockFinder) and not self.as_submission
+        return getattr(self.finder, "largest_in_block", SMALL_EVENT) if takes_blocks else 0
 
-    def __call__(self, pending: Pending | PendingBlock) -> list[Outcome]:
+    def __call__(self, pending: Pending | PendingBlock | PendingFiles) -> list[Outcome]:
         if isinstance(pending, Pending):
             return [self._alone(pending)]
         outcome = self._together(pending)
@@ -65,7 +68,7 @@ class EventJob:
             self.finder.prepare(hits)
             self._prepared = True
 
-    def _together(self, pending: PendingBlock) -> Outcome | None:
+    def _together(self, pending: PendingBlock | PendingFiles) -> Outcome | None:
         if not isinstance(self.finder, BlockFinder) or (loaded := pending.load()) is None:
             return None
         block = loaded.block

@@ -13,7 +13,7 @@ from hitsieve.batch.journal import journal_for
 from hitsieve.batch.mapping import ordered_map, thread_count
 from hitsieve.batch.outcome import EventJob, Outcome
 from hitsieve.data import Finder, Tracks
-from hitsieve.io.source import Pending, PendingBlock, Source, with_progress
+from hitsieve.io.source import Pending, PendingBlock, PendingFiles, Source, gathered, with_progress
 from hitsieve.io.track_writer import is_submission, write_parts, write_residuals
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import written_whole
@@ -125,17 +125,23 @@ def _outcomes(
     remaining, threads = sum(len(source.event_ids) for source in sources) - done, thread_count(threads)
     alone = remaining == 1 and scheduler is None
     job = EventJob(finder, threads if alone else 1, as_submission)
-    pending = _after(sources, done, job.takes_blocks)
+    pending = _after(sources, done, job.largest_in_block)
     with closing(ordered_map(job, pending, threads=1 if alone else threads, scheduler=scheduler)) as results:
         outcomes = chain.from_iterable(results)
         yield from outcomes if alone else with_progress(outcomes, "Finding tracks", remaining)
 
 
-def _after(sources: Sequence[Source], done: int, in_blocks: bool) -> Iterator[Pending | PendingBlock]:
-    for source in sources:
-        if done < len(source.event_ids):
-            yield from source.in_blocks(done) if in_blocks else islice(source, done, None)
-        done = max(done - len(source.event_ids), 0)
+def _after(sources: Sequence[Source], done: int, largest: int) -> Iterator[Pending | PendingBlock | PendingFiles]:
+    """Yield all but the first `done` events. Those of up to `largest` hits come in blocks."""
+    finished = 0
+    while finished < len(sources) and done >= len(sources[finished].event_ids):
+        finished, done = finished + 1, done - len(sources[finished].event_ids)
+    for source in gathered(sources[finished:], largest):
+        if isinstance(source, PendingFiles):
+            yield source
+        else:
+            yield from source.in_blocks(done) if largest else islice(source, done, None)
+        done = 0
 
 
 def _entries(outcomes: Iterable[Outcome]) -> Iterator[dict[str, Any]]:

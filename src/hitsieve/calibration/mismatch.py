@@ -6,12 +6,14 @@ only where the detector differs from the model does that find many more.
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hitsieve.calibration.occupancy import dead_layers, named
-from hitsieve.data import Hits, Tracks
+from hitsieve.data import FoundInBlock, Hits, Tracks
+from hitsieve.data.block import Block
 from hitsieve.data.units import LIGHT_SPEED
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.hits.placing import Placer
@@ -47,6 +49,15 @@ class Witness:
                 self.kept.append((hits, tracks))
                 self._hits, self._next = self._hits + len(hits), 4 * self._seen + 4
             self._seen += 1
+
+    def see_block(self, block: Block, found: FoundInBlock) -> None:
+        index, starts = 0, np.r_[0, found.tracks_per_event.cumsum()]
+        while index < len(block) and self.wants_one():
+            own = found.tracks.take(np.arange(starts[index], starts[index + 1]))
+            self.see(block.event(index), replace(own, hit_ids=block.hit_id[own.hit_ids]))
+            index += 1
+        with self._lock:
+            self._seen += len(block) - index
 
 
 def wrong_time_unit(model: Model, events: Sequence[Hits]) -> str | None:

@@ -1,5 +1,6 @@
 """Many small events side by side, so that one call does the work of all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,10 @@ from hitsieve.data.columns import Ids, rows_of
 from hitsieve.data.event import Event
 from hitsieve.data.hits import Hits
 from hitsieve.data.tracks import Tracks
+from hitsieve.support.errors import InputError
+
+SMALL_EVENT = 6144  # hits, beyond which Python's share of an event's time is small
+BLOCK_HITS, BLOCK_EVENTS = 32_768, 4096  # at most: a few megabytes, and a fraction of a second
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,19 @@ class Block:
     offsets: Ids
     event_ids: Ids
     hit_id: Ids
+
+    @classmethod
+    def of(cls, events: Sequence[Hits]) -> "Block":
+        """Raise InputError unless the events have hits, the same columns and the same field."""
+        kinds = {(hits.t is None, hits.module_id is None, hits.field, *hits.extras) for hits in events}
+        if len(kinds) > 1 or not all(map(len, events)):
+            raise InputError("the events are not alike")
+        first, offsets = events[0], np.cumsum([0, *map(len, events)])
+        names = [name for name, column in vars(first).items() if isinstance(column, np.ndarray)]
+        columns = {name: np.concatenate([vars(hits)[name] for hits in events]) for name in names}
+        extras = {name: np.concatenate([hits.extras[name] for hits in events]) for name in first.extras}
+        joined = first.changed(**columns | {"hit_id": np.arange(offsets[-1])}, extras=extras)
+        return cls(joined, offsets, np.array([hits.event_id for hits in events], np.int64), columns["hit_id"])
 
     def __len__(self) -> int:
         return len(self.event_ids)

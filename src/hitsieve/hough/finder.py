@@ -7,7 +7,7 @@ import numpy as np
 
 from hitsieve.compiled.threads import SERIAL, ThreadPool, load_thread_kernel, thread_pool
 from hitsieve.data import Found, FoundInBlock, Hits
-from hitsieve.data.block import Block
+from hitsieve.data.block import SMALL_EVENT, Block
 from hitsieve.data.columns import read_only
 from hitsieve.hough.ambiguity import withdraw
 from hitsieve.hough.backends.base import PassResult, PassRunner
@@ -15,6 +15,7 @@ from hitsieve.hough.backends.cpu.backend import CpuPass
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.finding.cluster_sizes import sizes_disagree
+from hitsieve.hough.hits.checks import check_events
 from hitsieve.hough.hits.grid import Grid
 from hitsieve.hough.hits.local import LocalHits
 from hitsieve.hough.hits.placing import Placer
@@ -72,8 +73,11 @@ class HoughFinder:
 
     def for_event(self, hits: Hits) -> "HoughFinder":
         """Return the finder whose cells suit an event of this size."""
+        return self._for_size(len(hits))
+
+    def _for_size(self, hits: int) -> "HoughFinder":
         pairs = zip(self.model.layouts, self._for_layouts, strict=True)
-        return next((finder for layout, finder in pairs if layout.fewest <= len(hits) < layout.most), self)
+        return next((finder for layout, finder in pairs if layout.fewest <= hits < layout.most), self)
 
     def run(
         self, local: LocalHits, watch: Stopwatch, threads: ThreadPool = SERIAL
@@ -118,20 +122,38 @@ class HoughFinder:
         watch.lap("final fit")
         return Found(tracks, watch.stages, counts)
 
+    @cached_property
+    def largest_in_block(self) -> int:
+        """The most hits of an event that `find_block` takes. It needs the final fit, and no second look at an event."""
+        model = self.model
+        if self.backend != "cpu" or model.fit is None or model.all_layers or model.coordinates.sized:
+            return 0
+        return min([SMALL_EVENT, *(layout.most - 1 for layout in model.layouts)])
+
     def find_block(self, block: Block) -> FoundInBlock | None:
-        """Find many small events in one call. That takes tracks along a beam, with one pass and a final fit."""
-        model, (run_pass, *later), watch = self.model, self.passes, Stopwatch()
-        simple = model.fit and not (later or model.layers.cylindrical or model.all_layers or model.coordinates.sized)
-        if not (simple and isinstance(run_pass, CpuPass)):
+        """Find many small events, with one call for each pass."""
+        if np.diff(block.offsets).max() > self.largest_in_block:
             return None
+        finder, watch, parts = self._for_size(1), Stopwatch(), []
         placed, local, _ = self.placer(block.hits)
-        local, allowed = local._replace(hit_id=read_only(block.hit_id)), effort_allowed(model.provenance["hits"])
-        if local.strays.any() or (result := run_pass.in_events(local, block.offsets, allowed)) is None:
+        if (counts := check_events(local, block.offsets)) is None:
             return None
-        (found, total, counts), ignored = result, np.add.reduceat(local.layer < 0, block.offsets[:-1], dtype=np.int64)
+        local, rows = local._replace(hit_id=read_only(block.hit_id)), np.arange(len(placed), dtype=np.uint32)
+        allowed = effort_allowed(self.model.provenance["hits"])
+        for run_pass in finder.passes:
+            assert isinstance(run_pass, CpuPass)
+            if (result := run_pass.in_events(local, block.offsets, allowed)) is None:
+                return None
+            found, total, more = result
+            counts |= {name: counts.get(name, 0) + count for name, count in more.items()}
+            parts.append(Chosen(found.tracks, np.arange(total), rows))
+            withdraw(found.tracks, parts[-1].accepted, rows, local)
+        if counts["effort"].max() > allowed:
+            return None
         watch.lap("fit")
-        part = Chosen(found.tracks, np.arange(total), np.arange(len(placed), dtype=np.uint32))
-        tracks = self._table_builder(block.hits, placed, [part], SERIAL)
+        assert isinstance(finder._table_builder, FinalFit)
+        tracks = finder._table_builder(block.hits, placed, parts, SERIAL, block.offsets)
+        event = np.searchsorted(block.offsets, tracks.hit_ids[tracks.offsets[:-1]], "right") - 1
+        tracks = tracks.take(np.argsort(event, kind="stable")) if len(parts) > 1 else tracks
         watch.lap("final fit")
-        counts = {"ignored_hits": ignored, "unknown_layer_hits": 0 * ignored} | counts
-        return FoundInBlock(tracks, found.tracks_per_event, watch.stages, counts)
+        return FoundInBlock(tracks, np.bincount(event, minlength=len(block)), watch.stages, counts)

@@ -73,22 +73,30 @@ def _pitch(circles: np.ndarray) -> np.ndarray:
     return TWO_PI * abs(np.sinh(circles[:, ETA]) * circles[:, RADIUS])
 
 
-def first_turns(model: FitModel, fitted: Fitted, reach: tuple[float, float]) -> np.ndarray:
-    """Return a mask of the tracks that are no later turn of another. `reach` is the detector's radius and length."""
+def _firsts(model: FitModel, fitted: Fitted, curvature: np.ndarray, curling: np.ndarray, length: float) -> np.ndarray:
+    """Return a mask of one event's `curling` tracks."""
+    kept, (_, z0, phi, eta, bend) = np.ones(len(curling), bool), fitted.values[curling, :5].T
+    errors = np.sqrt(fitted.covariance[curling].diagonal(0, 1, 2))
+    circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, curvature[curling])), eta, 1 / curvature[curling]]
+    own = np.flatnonzero(_pitch(circles) < length)
+    own, errors = own[np.argsort(circles[own, BEARING])], np.c_[errors[:, 1:4], errors[:, 4] / abs(bend)]
+    if (later := _later(model, circles[own], errors[own])).any():
+        mixed = np.random.default_rng(0).permutation(own)
+        unrelated = circles[mixed]
+        unrelated[:, BEARING] = circles[own, BEARING]
+        if later.sum() > _OVER_CHANCE * _later(model, unrelated, errors[mixed]).sum():
+            kept[own] = ~later
+    return kept
+
+
+def first_turns(model: FitModel, fitted: Fitted, reach: tuple[float, float], event: np.ndarray) -> np.ndarray:
+    """Return a mask of the tracks that are no later turn of another in their `event`.
+
+    `reach` is the detector's radius and length.
+    """
     kept, curvature = np.ones(len(fitted.bz), bool), -GEV_PER_TESLA_MM * fitted.bz * fitted.values[:, 4]
     curling = np.flatnonzero(abs(curvature) > 2 / reach[0])
-    if len(curling) > 1:
-        (_, z0, phi, eta, bend), errors = (
-            fitted.values[curling, :5].T,
-            np.sqrt(fitted.covariance[curling].diagonal(0, 1, 2)),
-        )
-        circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, curvature[curling])), eta, 1 / curvature[curling]]
-        own = np.flatnonzero(_pitch(circles) < reach[1])
-        own, errors = own[np.argsort(circles[own, BEARING])], np.c_[errors[:, 1:4], errors[:, 4] / abs(bend)]
-        if (later := _later(model, circles[own], errors[own])).any():
-            mixed = np.random.default_rng(0).permutation(own)
-            unrelated = circles[mixed]
-            unrelated[:, BEARING] = circles[own, BEARING]
-            if later.sum() > _OVER_CHANCE * _later(model, unrelated, errors[mixed]).sum():
-                kept[curling[own]] = ~later
+    for each in np.flatnonzero(np.bincount(event[curling]) > 1):
+        own = curling[event[curling] == each]
+        kept[own] = _firsts(model, fitted, curvature, own, reach[1])
     return kept

@@ -29,6 +29,7 @@ from hitsieve.hough.under_test import Probe
 
 _BEYOND_THE_LAST = 1.2  # of the outermost radius, within which a track is taken to be able to curl back
 _UNFITTED = 0.5  # the error of a parameter that only other families have: a prompt track's d0 is within 1 mm
+_ONE_EVENT = np.zeros(1, np.int64)
 _IN_ORDER = (*NAMES[True], *NAMES[False], "curvature", "t0", "delay")
 
 
@@ -115,8 +116,10 @@ class FinalFit:
         rows = nearest_hits(layers, hits, expected)
         return with_hits(tracks, fitted.kept, expected.track[rows >= 0], rows[rows >= 0])
 
-    def __call__(self, event: Hits, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool) -> Tracks:
-        """`hits` are the `event`'s, placed."""
+    def __call__(
+        self, event: Hits, hits: Hits, parts: Sequence[Chosen], threads: ThreadPool, starts: np.ndarray = _ONE_EVENT
+    ) -> Tracks:
+        """`hits` are the `event`'s, placed. If it is a block, its own events begin at the rows `starts`."""
         tracks, seeds, fit = Measurements.empty(*_hit_rows(parts)), self._seeds(parts), self.fitter.model
         if self._model.all_layers is not None and len(self._unsearched):
             tracks = self._completed(self._model.all_layers, hits, tracks, seeds, threads)
@@ -132,9 +135,10 @@ class FinalFit:
         found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns)
         if self._wanted.residuals:
             found.hit_columns.update(_with_residuals(event, rows, "uv", fitted.residuals[fitted.kept]))
-        if self._reach is not None and not (first := first_turns(fit, fitted, self._reach)).all():
-            found = replace(found.take(first), track_id=np.arange(first.sum()))
-        return found
+        if self._reach is None:
+            return found
+        first = first_turns(fit, fitted, self._reach, np.searchsorted(starts, rows[offsets[:-1]], "right"))
+        return found if first.all() else replace(found.take(first), track_id=np.arange(first.sum()))
 
 
 class TrackModelFit:

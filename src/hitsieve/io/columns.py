@@ -33,6 +33,18 @@ def _plain(name: str) -> str:
 
 
 _PLAIN_HEADER_NAMES = frozenset(map(_plain, _HEADER_NAMES))
+_MEANINGFUL = frozenset(
+    _plain(name) for ours in (*_HEADER_NAMES, *MAPPABLE, *_PLACES) for name in (ours, *_OTHER_NAMES.get(ours, ()))
+)
+
+
+@lru_cache(16)
+def _by_plain_name(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """A run's files mostly have the same columns."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(_plain(name), []).append(name)
+    return groups
 
 
 def is_known(name: str, options: ReadOptions) -> bool:
@@ -46,10 +58,10 @@ def find_column(table: Table, ours: str, options: ReadOptions = DEFAULTS) -> str
     mapped = [options.columns[ours]] if ours in options.columns else []
     if mapped == [""]:
         return None
+    by_plain_name = _by_plain_name(tuple(table.names))
     for wanted in (*mapped, *(name.rpartition("/")[2] for name in mapped), ours, *_OTHER_NAMES.get(ours, ())):
-        plain = _plain(wanted)
-        matches = [name for name in table.names if name == wanted]
-        matches = matches or [name for name in table.names if _plain(name) == plain]
+        alike = by_plain_name.get(_plain(wanted), [])
+        matches = [name for name in alike if name == wanted] or alike
         if len(matches) > 1:
             raise InputError(f"the columns {' and '.join(map(repr, matches))} could each be '{ours}': rename one")
         if matches:
@@ -59,9 +71,7 @@ def find_column(table: Table, ours: str, options: ReadOptions = DEFAULTS) -> str
 
 def unknown_columns(table: Table, options: ReadOptions) -> list[str]:
     """Return the columns of single values whose meaning neither their name nor the options give."""
-    meanings = (*_HEADER_NAMES, *MAPPABLE, *_PLACES)
-    known = {_plain(name) for ours in meanings for name in (ours, *_OTHER_NAMES.get(ours, ()))}
-    known |= {_plain(theirs.rpartition("/")[2]) for theirs in options.columns.values()}
+    known = _MEANINGFUL | {_plain(theirs.rpartition("/")[2]) for theirs in options.columns.values()}
     return [name for name in table.names if name and name not in table.lists and _plain(name) not in known]
 
 

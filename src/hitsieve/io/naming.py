@@ -13,15 +13,15 @@ _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".root": "root"} | {
     for suffix, kind in {".csv": "text", ".tsv": "text", ".txt": "text", ".json": "velo"}.items()
     for packing in ("", ".gz")
 }
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, _FORMATS))})\\Z", re.IGNORECASE | re.ASCII)
 _HITS = re.compile(r"(tracker_)?hits(?!.*hits)", re.IGNORECASE)
 ACTS_SHARD = re.compile(r"_\d{6,}-\d{6,}\.parquet$")  # its first event, and the one after its last
 _ACTS_COMPANIONS = ("measurement-simhit-map", "hits", "particles_simulated", "particles_simulation", "detectors")
 
 
 def _split(path: Path) -> tuple[str, str]:
-    name = path.name
-    size = next((len(suffix) for suffix in _FORMATS if name.lower().endswith(suffix)), 0)
-    return name[: len(name) - size], name[len(name) - size :]
+    stem, suffix, *_ = *_SUFFIX.split(path.name), ""
+    return stem, suffix
 
 
 def stem_of(path: Path) -> str:

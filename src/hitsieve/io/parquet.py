@@ -1,9 +1,11 @@
 """Parquet. Reading uses no threads of its own: events are the unit of parallel work."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hitsieve.support.table import BATCH_ROWS, Arrays, Table, arrays_of, is_list, reading
@@ -20,8 +22,10 @@ class ParquetTable(Table):
             self.lists = frozenset(field.name for field in schema if is_list(field.type))
             self.required = frozenset(field.name for field in schema if not field.nullable)
 
-    def _open(self, buffer_size: int = 0) -> pq.ParquetFile:
-        return pq.ParquetFile(self.path, pre_buffer=False, buffer_size=buffer_size, page_checksum_verification=True)
+    @contextmanager
+    def _open(self, buffer_size: int = 0) -> Iterator[pq.ParquetFile]:
+        with pa.OSFile(str(self.path)) as file:
+            yield pq.ParquetFile(file, pre_buffer=False, buffer_size=buffer_size, page_checksum_verification=True)
 
     def read(self, names: Sequence[str]) -> Arrays:
         with reading(self.origin), self._open() as file:

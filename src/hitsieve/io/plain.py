@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from hitsieve.data import Event
+from hitsieve.data.block import BLOCK_EVENTS, BLOCK_HITS, SMALL_EVENT
 from hitsieve.data.hits import CLUSTER_COLUMNS, ERROR_COLUMNS, FIELD_KEY
 from hitsieve.io.acts import is_acts_parquet
 from hitsieve.io.assembly import Habits, Part, RowsOfEvents, assemble
@@ -18,9 +19,6 @@ from hitsieve.io.options import HIT_COLUMNS, OPTIONAL_HIT_COLUMNS, PARTICLE_COLU
 from hitsieve.io.source import Loader, Source
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import Table, reading
-
-_SMALL_EVENT = 4096  # hits, beyond which Python's share of an event's time is small
-_BLOCK_HITS, _BLOCK_EVENTS = 32_768, 4096  # at most: a few megabytes, and a fraction of a second
 
 
 def plain_source(
@@ -38,7 +36,8 @@ def plain_source(
     events = Grouping(selection, default_id)
     habits = Habits(_recorded_field(hits), from_acts, from_acts and "particles" not in beside)
     if events.is_one_event:
-        return Source.of_one(hits.origin, events.event_ids[0], partial(_load_alone, events, beside, habits, options))
+        loader, size = partial(_load_alone, events, beside, habits, options), None if selection.jagged else hits.rows
+        return Source.of_one(hits.origin, events.event_ids[0], loader, size)
     runs = None if from_acts or "cells" in beside else partial(_runs, events, beside, habits)
     return Source(hits.origin, events.event_ids, partial(_stream, events, beside, habits), runs)
 
@@ -103,7 +102,7 @@ def _stream(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -
 def _runs(events: Grouping, beside: Mapping[str, Selection], habits: Habits) -> Iterator[RowsOfEvents]:
     (lookups, habits), cursor = _begin(events, beside, habits), Cursor(events)
     while cursor.place < len(events.event_ids):
-        for count in _run_lengths(cursor.sizes_ahead(_BLOCK_EVENTS)):
+        for count in _run_lengths(cursor.sizes_ahead(BLOCK_EVENTS)):
             event_ids = events.event_ids[cursor.place : cursor.place + count]
             hits = Part(events.origin, *cursor.take(count))
             companions = {kind: Part(lookup.origin, *lookup.pop_run(event_ids)) for kind, lookup in lookups.items()}
@@ -114,8 +113,8 @@ def _run_lengths(sizes: list[int]) -> Iterator[int]:
     """Yield how many events each run has. A large or empty event is alone."""
     count = hits = 0
     for size in sizes:
-        size = size if 0 < size <= _SMALL_EVENT else _BLOCK_HITS
-        if hits + size > _BLOCK_HITS:
+        size = size if 0 < size <= SMALL_EVENT else BLOCK_HITS
+        if hits + size > BLOCK_HITS:
             yield count
             count = hits = 0
         count, hits = count + 1, hits + size

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, groupby, islice, repeat
 from typing import Protocol, TypeVar
 
 from hitsieve.data import Event
-from hitsieve.data.block import EventBlock
+from hitsieve.data.block import BLOCK_EVENTS, BLOCK_HITS, Block, EventBlock
 from hitsieve.support.errors import InputError
 from hitsieve.support.table import FileError, reading
 
@@ -67,6 +67,26 @@ class PendingBlock:
 
 
 @dataclass(frozen=True)
+class PendingFiles:
+    """Small events that each have a source of their own, to be loaded as a block without truth."""
+
+    events: list[Pending]
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __iter__(self) -> Iterator[Pending]:
+        return iter(self.events)
+
+    def load(self) -> EventBlock | None:
+        """As `PendingBlock.load`."""
+        with suppress(InputError):
+            block = Block.of([pending.load().hits for pending in self.events])
+            return EventBlock(block, Event(block.hits), None)
+        return None
+
+
+@dataclass(frozen=True)
 class Source:
     """A file or table. `loaders` gives a loader for each of its events, in order, and `runs` gives the same in runs."""
 
@@ -74,10 +94,11 @@ class Source:
     event_ids: Sequence[int | None]
     loaders: Callable[[], Iterable[Loader]]
     runs: Callable[[], Iterable[Run]] | None = None
+    size: int | None = None  # the most hits that its only event can have, where that is known without reading it
 
     @classmethod
-    def of_one(cls, origin: str, event_id: int | None, loader: Loader) -> "Source":
-        return cls(origin, [event_id], lambda: [loader])
+    def of_one(cls, origin: str, event_id: int | None, loader: Loader, size: int | None = None) -> "Source":
+        return cls(origin, [event_id], lambda: [loader], size=size)
 
     @classmethod
     def unreadable(cls, origin: str, error: InputError) -> "Source":
@@ -115,6 +136,23 @@ class Source:
                 done += len(block)
         if done < len(self.event_ids):
             yield from islice(self, max(done, skip), None)
+
+
+def gathered(sources: Iterable[Source], largest: int) -> Iterator[Source | PendingFiles]:
+    """Yield the sources, with those together that follow one another and have one event of up to `largest` hits."""
+    for small, run in groupby(sources, lambda source: 0 < (source.size or 0) <= largest):
+        group, hits = list[Source](), 0
+        for source in run:
+            if not small or hits + (source.size or 0) > BLOCK_HITS or len(group) == BLOCK_EVENTS:
+                yield from _together(group)
+                group, hits = [], 0
+            group.append(source)
+            hits += source.size or 0
+        yield from _together(group)
+
+
+def _together(group: list[Source]) -> Sequence[Source | PendingFiles]:
+    return [PendingFiles(list(chain.from_iterable(group)))] if len(group) > 1 else group
 
 
 def _fail(message: str) -> Event:

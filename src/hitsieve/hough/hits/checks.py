@@ -29,6 +29,18 @@ def check_event(layers: Layers, hits: Hits, local: LocalHits) -> dict[str, int]:
     return {"ignored_hits": len(hits) - int(local.counts.sum()), "unknown_layer_hits": unknown}
 
 
+def check_events(local: LocalHits, offsets: np.ndarray) -> dict[str, np.ndarray] | None:
+    """Return the same for each event of a block, or None if one of them needs `check_event` to judge it."""
+    ignored, unknown, elsewhere = (
+        np.add.reduceat(marked, offsets[:-1], dtype=np.int64)
+        for marked in (local.layer < 0, local.layer == UNKNOWN, local.layer == ELSEWHERE)
+    )
+    most = _MISPLACED * np.diff(offsets)
+    if ((unknown > most) | (elsewhere >= np.minimum(_JUDGED, most))).any():
+        return None
+    return {"ignored_hits": ignored, "unknown_layer_hits": unknown}
+
+
 def _require_in_place(layers: Layers, hits: Hits, local: LocalHits, mostly: bool) -> None:
     """Hits beside the part of a layer that the sample reached may well be on a further ring, and prove nothing."""
     astray = local.layer == ELSEWHERE

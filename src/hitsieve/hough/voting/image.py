@@ -141,18 +141,25 @@ def _draw_layer(layer: int, thread: int, cells: HoughArray, layout: ImageLayout,
     widen(image, start, size, pitch, 1, layout.drawn[layer, V])
 
 
+@jitted
+def draw_into(threads: ThreadPool, cells: HoughArray, layout: ImageLayout, grid: Grid, image: np.ndarray) -> None:
+    parallel_for(threads, _draw_layer, len(layout.pitch), (cells, layout, grid, image))
+
+
 @kernel
-def _draw(threads: ThreadPool, cells: HoughArray, layout: ImageLayout, grid: Grid, spare: np.ndarray) -> int:
-    """Draw from the first cache line in `spare` on. Return where that is."""
-    skipped = -signed(spare.ctypes.data) % BYTES
-    shared = by_address(cells), by_address(layout), by_address(grid), spare[skipped:]
-    parallel_for(threads, _draw_layer, len(layout.pitch), shared)
-    return skipped
+def _draw(threads: ThreadPool, cells: HoughArray, layout: ImageLayout, grid: Grid, image: np.ndarray) -> None:
+    draw_into(threads, by_address(cells), by_address(layout), by_address(grid), image)
+
+
+def room_for_image(layout: ImageLayout) -> np.ndarray:
+    """Return bytes that start on a cache line."""
+    spare = np.empty(layout.start[-1] + MAX_U_SPAN + BYTES, np.uint8)
+    return spare[-spare.ctypes.data % BYTES :]
 
 
 def draw(cells: HoughArray, layout: ImageLayout, grid: Grid, threads: ThreadPool) -> np.ndarray:
-    spare = np.empty(layout.start[-1] + MAX_U_SPAN + BYTES, np.uint8)
-    return spare[_draw(threads, cells, layout, grid, spare) :]
+    _draw(threads, cells, layout, grid, image := room_for_image(layout))
+    return image
 
 
 def with_stand_ins(cells: HoughArray, layout: ImageLayout, grid: Grid) -> ImageLayout:

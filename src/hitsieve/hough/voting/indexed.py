@@ -26,6 +26,11 @@ class Index(NamedTuple):
     voter: np.ndarray
     blank: np.ndarray  # [cell]: a bit for each voter that votes in an event with no hits
 
+    @classmethod
+    def empty(cls) -> "Index":
+        table, numbers, bits = np.zeros((0, 2), np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint8)
+        return cls(table, table, numbers, numbers, np.zeros(0, np.uint32), bits, bits)
+
 
 @jitted
 def _tile_of(index: Index, layer: int, u_tile: int, v_tile: int) -> int:

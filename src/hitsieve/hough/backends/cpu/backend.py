@@ -21,6 +21,8 @@ from hitsieve.hough.hits.local import LocalHits
 from hitsieve.hough.hits.sorting import room_for
 from hitsieve.hough.model.array import Fired
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.voting.image import room_for_image
+from hitsieve.hough.voting.indexed import Index
 from hitsieve.hough.voting.methods import Vote, VoteInput, fired_cells
 from hitsieve.support.stopwatch import Stopwatch
 
@@ -74,11 +76,10 @@ class CpuPass:
     def in_events(
         self, local: LocalHits, offsets: np.ndarray, allowed: int
     ) -> tuple[BlockResults, int, dict[str, np.ndarray]] | None:
-        """Find the tracks of many events, and count them and the work. Return None if the pass or an event is unfit."""
-        constants, most, index = self._constants, int(np.diff(offsets).max()), self._vote.index
-        if index is None:
-            return None
-        cells, track_model, count = len(constants.cells.sector), constants.track_model, len(constants.cells.chunks) - 1
+        """Find the tracks of many events, and count them and the work. Return None if an event is unfit."""
+        constants, most, index = self._constants, int(np.diff(offsets).max()), self._vote.index or Index.empty()
+        image = np.zeros(0, np.uint8) if self._vote.index else room_for_image(self._vote.layout)
+        cells, track_model, count = len(index.blank), constants.track_model, len(constants.cells.chunks) - 1
         room, words, fired = count * (most + _LEAST_ROOM), np.zeros(cells // 8 + 1, np.int64), Fired.empty(cells + 1)
         fired.phi_bin[:], words.view(np.uint8)[:cells] = 0, index.blank
         memory = EventMemory(
@@ -87,7 +88,7 @@ class CpuPass:
             voters=words.view(np.uint8),
             words=words,
             blank=words.copy(),
-            vote=VoteInput(self._vote.layout, np.zeros(0, np.uint8), fired, 0),
+            vote=VoteInput(self._vote.layout, image, fired, 0),
             results=ChunkResults(
                 Candidates.empty(room, track_model), np.zeros((count, chunks.COUNT_WORDS), np.int64), allowed
             ),

@@ -1,4 +1,4 @@
-"""A whole pass on many small events in one call, for an array with no symmetry. Each is found just as it is alone."""
+"""A whole pass on many small events in one call. Each is found just as it is alone."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from hitsieve.hough.hits.local import LocalHits
 from hitsieve.hough.hits.sorting import SortMemory, sort_hits
 from hitsieve.hough.model.array import Fired, HoughArray, fired_between
 from hitsieve.hough.model.constants import PassConstants
+from hitsieve.hough.voting.image import draw_into
 from hitsieve.hough.voting.indexed import Index, attach_hits
 from hitsieve.hough.voting.methods import VoteInput
 
@@ -26,10 +27,10 @@ class EventMemory(NamedTuple):
     grid: Grid
     sorting: SortMemory
     counts: np.ndarray  # [1, layer]
-    voters: np.ndarray  # [cell], padded to whole words
+    voters: np.ndarray  # [cell], padded to whole words; for an array with no symmetry
     words: np.ndarray  # the same, eight at a time
     blank: np.ndarray  # what those are between events
-    vote: VoteInput  # with room for every cell to fire
+    vote: VoteInput  # with room for an image, or else for every cell to fire
     results: ChunkResults
     order: np.ndarray
     chosen: np.ndarray
@@ -112,12 +113,16 @@ def find_in_events(
 ) -> int:
     """`block` is the hits and each event's offset. Return the number of tracks, or -1 if an event is not so simple."""
     (local, offsets), constants, results, total = block, by_address(pinned[0]), memory.results, 0
+    layout = by_address(memory.vote.layout)
     for event in range(len(offsets) - 1):
         own, used = _event(local, offsets[event], offsets[event + 1], memory.counts)
         grid = _shortened(memory.grid, used)
         if sort_hits(serial, pinned[0].layers, own, grid, memory.sorting) >= 0:
             return -1
-        out.counts[event, SPENT] = attach_hits(constants.cells, index, grid, memory.voters, results.allowed)
+        if len(memory.vote.image):
+            draw_into(serial, constants.cells, layout, by_address(grid), memory.vote.image)
+        else:
+            out.counts[event, SPENT] = attach_hits(constants.cells, index, grid, memory.voters, results.allowed)
         vote = by_address(VoteInput(memory.vote.layout, memory.vote.image, _fired(constants.cells, memory), 0))
         results.counts[:] = 0
         for chunk in range(len(results.counts)):
