@@ -38,9 +38,9 @@ def targets_of(event: Event, barrel: Barrel, min_pt: float, efficiency: float, s
     """Drop hits of perfect layers at random, so that it is known which particles crossed a layer unseen."""
     particles, owner = event.particles, event.labels.particle_id[rows_of(barrel.hit_id, event.labels.hit_id)]
     stiff = particles.particle_id[np.hypot(particles["px"], particles["py"]) > min_pt]
-    places = np.array([rows_of(stiff, owner[barrel.on_layer(layer)]) for layer in range(len(barrel.radii))]).T
+    places = np.array([rows_of(stiff, own) for own in np.split(owner, barrel.offsets[0, 1:-1])]).T
     seen = np.random.default_rng([seed, event.hits.event_id]).random(len(event.hits)) < efficiency
-    hits, own = event.hits.take(seen), np.where(places >= 0, barrel.hit_id[places + barrel.offsets[:-1]], -1)
+    hits, own = event.hits.take(seen), np.where(places >= 0, barrel.hit_id[places + barrel.offsets[0, :-1]], -1)
     rows = rows_of(own.ravel(), barrel_of(hits).hit_id).reshape(own.shape)
     crosses, leaves = (places >= 0).all(axis=1), (places[:, :-1] >= 0).all(axis=1) & (places[:, -1] < 0)
     return Targets(hits, stiff[crosses], rows[crosses], stiff[leaves & (rows[:, :-1] >= 0).all(axis=1)])

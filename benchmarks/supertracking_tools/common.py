@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from hitsieve.patches import Field, Gate
 from hitsieve.patches.barrel import barrel_of
-from hitsieve.patches.settings import PAPER_FIELD, Settings
+from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import Features
-from hitsieve.patches.wedges import layout_of, sort_into_wedges
+from hitsieve.patches.wedges import ideal_layout, sort_into_wedges
 from hitsieve.simulation import Detector, load_detector, simulate_event
 
 RADII, HALF_LENGTH = np.arange(1, 6) * 50.0, 500.0
-FIELD = layout_of(RADII, 0 * RADII, HALF_LENGTH, Settings(PAPER_FIELD, margin=0)).field
+FIELD = Field(Gate(0.0, -Settings.max_z0, Settings.max_z0), Gate(RADII[-1], -HALF_LENGTH, HALF_LENGTH))
 
 
 def pixel_barrel(changes: str) -> Detector:
@@ -27,7 +28,7 @@ def pixel_barrel(changes: str) -> Detector:
 def simulated_wedges(total: int, settings: Settings, seed: int) -> Features:
     """Return `total` wedges of successive events at pile-up 200, with no margins, as in the paper."""
     detector, z, counts = load_detector("pixel-barrel"), [], []
-    growth = layout_of(RADII, 0 * RADII, HALF_LENGTH, settings).growth
+    growth = ideal_layout(RADII, HALF_LENGTH, settings).growth
     for event in count():
         features = sort_into_wedges(barrel_of(simulate_event(detector, event, seed).hits), growth, settings.wedges)
         z.append(features.coordinate)

@@ -92,13 +92,16 @@ def test_a_straight_track_has_finite_parameters(make_hits):
 def test_the_search_gives_the_best_chain_of_each_last_hit(make_hits, random_tracks, may_lack):
     radii = np.array([40.0, 90, 130, 190, 240])
     barrel = barrel_of(make_hits(random_tracks(5) * [1, 0.01, 0.1, 0.1], radii, seed=0).take(np.arange(25) != 6))
-    route, on_layer = route_of(radii, 2.0, Settings(2), may_lack), np.split(np.arange(24), barrel.offsets[1:-1])
+    route, on_layer = (
+        route_of(radii[None], np.array([2.0]), Settings(2), may_lack),
+        np.split(np.arange(24), barrel.offsets[0, 1:-1]),
+    )
     triplets = zip(
         route.inner[route.pair[route.source]],
         *np.array([route.inner, route.outer])[:, route.pair[route.target]],
         strict=True,
     )
-    scales, best = dict(zip(triplets, np.column_stack([route.per_bend, route.per_slope]), strict=True)), {}
+    scales, best = dict(zip(triplets, np.column_stack([route.per_bend[0], route.per_slope[0]]), strict=True)), {}
     for layers in [range(5), *itertools.combinations(range(5), 4)][: 1 + 5 * may_lack]:
         chains = np.array(list(itertools.product(*(on_layer[layer] for layer in layers))))
         chord, turn = np.hypot(np.diff(barrel.x[chains]), np.diff(barrel.y[chains])), np.diff(barrel.phi[chains])
@@ -107,7 +110,7 @@ def test_the_search_gives_the_best_chain_of_each_last_hit(make_hits, random_trac
         for cost, chain in zip((kinks**2).sum(axis=(1, 2)), chains.tolist(), strict=True):
             end = len(layers), layers[-2], chain[-1]
             best[end] = min(best.get(end, (np.inf,)), (cost, chain))
-    patch = Superpoints(np.arange(24), barrel.offsets[None, :-1].copy(), np.diff(barrel.offsets)[None], 7)
+    patch = Superpoints(np.arange(24), barrel.offsets[:, :-1].copy(), np.diff(barrel.offsets), np.arange(1), 7)
     found = find_chains(barrel, patch, route._replace(limits=np.full_like(route.limits, 1e30)))
     assert len(found) == (20 if may_lack else 5)
     assert sorted(chain[chain >= 0].tolist() for chain in found) == sorted(chain for _, chain in best.values())

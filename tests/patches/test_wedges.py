@@ -35,7 +35,7 @@ def test_tracks_at_the_threshold_lie_whole_in_a_wedge(make_hits, wedges, min_pt,
 
 def test_the_paper_s_wedge_grows_by_one_and_a_half_mrad_a_layer(make_hits):
     wedged = Wedged.of(barrel_of(make_hits([(0.1, 1, 0, 0)])), Settings(2, margin=0))
-    assert wedged.layout.growth == pytest.approx(1.5e-3 * np.arange(5), abs=1e-5)
+    assert wedged.layout.growth[0] == pytest.approx(1.5e-3 * np.arange(5), abs=1e-5)
 
 
 @pytest.mark.parametrize(("radii", "min_pt"), [((50, 100, 150, 200, 250), 10), ((200, 400, 600, 800, 1000), 1)])

@@ -1,7 +1,7 @@
 """Hits or wedge files to supertracking patches."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,36 +11,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hitsieve.api.cover_plan import Job, Plan
 from hitsieve.api.outputs import require_outputs
 from hitsieve.api.read import EventSource, as_sources, items_of
 from hitsieve.batch import BadEventsError
 from hitsieve.batch.mapping import ordered_map, thread_count
-from hitsieve.data import Hits
-from hitsieve.data.columns import Ids
 from hitsieve.data.patches import Patches
 from hitsieve.io.naming import event_id_of
 from hitsieve.io.options import DEFAULTS, ReadOptions
 from hitsieve.io.patches import require_writable, write_patches
-from hitsieve.io.source import Pending
+from hitsieve.io.source import Pending, PendingBlock, with_progress
 from hitsieve.io.wedges import WedgeFile, is_wedge_file, read_wedges
-from hitsieve.patches.barrel import barrel_of
-from hitsieve.patches.beam import locate_beam
-from hitsieve.patches.cover import Cover, cover_wedges, require_method
-from hitsieve.patches.event import Wedged, patches_of
+from hitsieve.patches.cover import Cover, require_method
 from hitsieve.patches.settings import PAPER_FIELD, Settings
-from hitsieve.patches.superpoints import Features
-from hitsieve.patches.wedges import FEWEST_LAYERS, Layout, layout_of
 from hitsieve.support.errors import InputError
 from hitsieve.support.files import PathLike, written_whole
 from hitsieve.support.kinds import Kind
-from hitsieve.support.progress import progress
 from hitsieve.support.stopwatch import Stopwatch
 from hitsieve.support.table import reading
 
 if TYPE_CHECKING:
     from hitsieve.report.cover import CoverView
 
-Z0_BINS = 30  # of the loss in `--stats`
 _NAMED_IF_ALL_BAD = 5
 
 
@@ -110,22 +102,22 @@ def cover(
     """
     require_method(size, method)
     settings = Settings(field, min_pt, wedges, size, max_z0, Settings.margin, resolution, material, beam, every_layer)
-    plan = _Plan(settings if margin is None else replace(settings, margin=margin), method, margin is not None)
+    plan = Plan(settings if margin is None else replace(settings, margin=margin), method, margin is not None)
     items = items_of(source, options)
     require_outputs([(Kind.PATCHES, output), (Kind.STATS, stats)], items, overwrite=overwrite)
     if output is not None:
         require_writable(Path(output))
-    jobs = _jobs(items, options)
+    jobs = _jobs(items, options, in_blocks=method == "exact")
     summary, threads = CoverSummary(output), thread_count(threads)
     plan.warm_up(jobs.has_hits)
     work = partial(plan.run, threads=threads if jobs.events == 1 else 1)
 
     def parts() -> Iterator[Patches]:
         with closing(ordered_map(work, jobs.each, threads=1 if jobs.events == 1 else threads)) as results:
-            for patches, entry in progress(results, "Covering", jobs.events):
-                (summary.bad_events if patches is None else summary.events).append(entry)
-                if patches is not None:
-                    yield patches
+            for covered in with_progress(chain.from_iterable(results), "Covering", jobs.events):
+                (summary.bad_events if covered.patches is None else summary.events).extend(covered.entries)
+                if covered.patches is not None:
+                    yield covered.patches
         if not summary.events:
             heading = [f"all {jobs.events:,} events are bad"] * (jobs.events > 1)
             raise InputError("\n  ".join([*heading, *summary.errors[:_NAMED_IF_ALL_BAD]]))
@@ -161,18 +153,19 @@ def draw_cover(
 
     require_method(size, method)
     items = items_of(source, options)
-    job = next(_jobs(items, options).each)
+    job = next(_jobs(items, options, in_blocks=False).each)
+    assert isinstance(job, Job)
     with reading(job.origin):
         loaded = job.load()
         field = None if isinstance(loaded, WedgeFile) else PAPER_FIELD if loaded.field is None else loaded.field
-        plan = _Plan(Settings(field, size=size), method, False)
-        cut = plan.cut(loaded, Stopwatch())
+        plan = Plan(Settings(field, size=size), method, False)
+        cut = next(plan.cuts(loaded, Stopwatch()), None)
         if cut is None:
             raise InputError("its hits lie on fewer than two layers, so it has no cover to draw")
         if not 0 <= wedge < len(cut.features.begin):
             raise InputError(f"there is no wedge {wedge}: choose from 0 to {len(cut.features.begin) - 1}")
         own = plan.cover(cut._replace(features=cut.features.of_wedge(wedge)), threads=1)
-    title = f"Wedge {wedge}, {method} cover: {len(own)} patches of {len(own.positions)} x {size} hits"
+    title = f"Wedge {wedge}, {method} cover: {len(own)} patches of {own.layers} x {size} hits"
     title = title if field is None else f"At {field:g} T. {title}"
     save(draw_wedge_and_cover(view_of(own, 0, f"{title}, {1e6 * own.loss().mean():.3g} ppm lost")), Path(output))
 
@@ -183,104 +176,18 @@ def view_of(covered: Cover, wedge: int, title: str) -> "CoverView":
     features, gates = covered.features, covered.field
     z = [features.coordinate[begin:end] for begin, end in zip(features.begin[wedge], features.end[wedge], strict=True)]
     polygons = [covered.polygon(patch) for patch in range(covered.offsets[wedge], covered.offsets[wedge + 1])]
-    return CoverView(
-        title, covered.positions, z, gates.near.high, gates.far.high, [one for one in polygons if len(one)]
-    )
-
-
-class _Job(NamedTuple):
-    origin: str
-    event_id: int | None
-    load: Callable[[], Hits | WedgeFile]
+    near, far = (np.asarray(gate.high).item() for gate in (gates.near, gates.far))
+    return CoverView(title, covered.positions.ravel(), z, near, far, [one for one in polygons if len(one)])
 
 
 class _Jobs(NamedTuple):
     events: int
     has_hits: bool  # and not only wedge files
-    each: Iterator[_Job]
+    each: Iterator[Job | PendingBlock]
 
 
-class _Cut(NamedTuple):
-    """Hits in wedges. `hit_id` is indexed by the features' ids."""
-
-    features: Features
-    radii: np.ndarray
-    layout: Layout
-    hit_id: Ids
-
-
-@dataclass(frozen=True)
-class _Plan:
-    settings: Settings
-    method: str
-    margin_for_wedge_files: bool
-
-    def cut(self, loaded: Hits | WedgeFile, watch: Stopwatch) -> _Cut | None:
-        if isinstance(loaded, WedgeFile):
-            settings = self.settings if self.margin_for_wedge_files else replace(self.settings, margin=0)
-            settings = replace(settings, field=PAPER_FIELD) if settings.field is None else settings
-            shape = loaded.wedges, len(loaded.radii)
-            features = Features.sorted(loaded.wedge, loaded.layer, loaded.z, np.arange(len(loaded.z)), shape)
-            layout = layout_of(loaded.radii, np.zeros(shape[1]), loaded.half_length, settings)
-            return _Cut(features, loaded.radii, layout, loaded.hit_id)
-        settings, barrel = self.settings.for_event(loaded), barrel_of(loaded)
-        if len(barrel.radii) < 2:
-            return None
-        watch.lap("wedges")
-        barrel = barrel.about(settings.beam or locate_beam(barrel, settings))
-        watch.lap("beam")
-        wedged = Wedged.of(barrel, settings)
-        return _Cut(wedged.features, barrel.radii, wedged.layout, barrel.hit_id)
-
-    def cover(self, cut: _Cut, threads: int) -> Cover:
-        field, size, margin = cut.layout.field, self.settings.size, cut.layout.z_margin
-        return cover_wedges(
-            cut.features, cut.radii, field, size=size, method=self.method, margin=margin, threads=threads
-        )
-
-    def run(self, job: _Job, threads: int) -> tuple[Patches | None, dict[str, Any]]:
-        """Return an event's patches and its entry in `--stats`. A bad event has none, and an `error` in its entry."""
-        try:
-            return self._run(job, threads)
-        except InputError as error:
-            return None, {"event_id": job.event_id, "error": str(error)}
-
-    def _run(self, job: _Job, threads: int) -> tuple[Patches, dict[str, Any]]:
-        with reading(job.origin):
-            loaded = job.load()
-            watch = Stopwatch()
-            cut = self.cut(loaded, watch)
-            watch.lap("wedges")
-            covered = self.cover(cut, threads) if cut else None
-            watch.lap("cover")
-            patches = patches_of(covered, loaded.event_id, cut.hit_id) if cut and covered else Patches.concatenate([])
-            watch.lap("list")
-        loss = 1e6 * covered.loss(Z0_BINS).mean(axis=0) if covered else np.zeros(Z0_BINS)
-        return patches, {
-            "event_id": loaded.event_id,
-            "hits": len(loaded.z),
-            "tracks": 0,
-            "seconds": sum(watch.stages.values()),
-            "stages": watch.stages,
-            "wedges": len(covered.counts) if covered else 0,
-            "patches": len(patches),
-            "trial_patches": int(covered.trials.sum()) if covered else 0,
-            "crowded": covered.strips.crowded if covered else 0,
-            "loss_ppm": loss.mean(),
-            "loss_ppm_by_z0": loss.tolist(),
-        }
-
-    def warm_up(self, for_hits: bool) -> None:
-        """Compile or load the kernels, so that no event's time includes that."""
-        layers = np.arange(FEWEST_LAYERS)
-        barrel = barrel_of(Hits(50 + 50 * layers, 0 * layers, 0 * layers, layers))
-        Wedged.of(barrel, Settings(PAPER_FIELD, wedges=1)).cover(2, self.method)
-        if for_hits and self.settings.beam is None:
-            locate_beam(barrel, Settings(PAPER_FIELD))
-
-
-def _jobs(items: list[Any], options: ReadOptions) -> _Jobs:
-    """Return a job for each event. A wedge file is one event."""
+def _jobs(items: list[Any], options: ReadOptions, in_blocks: bool) -> _Jobs:
+    """Return a job for each event or block. A wedge file is one event."""
     files = [item for item in items if isinstance(item, Path) and is_wedge_file(item)]
     if files and options != DEFAULTS:
         raise InputError(f"{files[0]} is a wedge file, whose columns and cm are fixed: drop --column and --units")
@@ -296,10 +203,7 @@ def _jobs(items: list[Any], options: ReadOptions) -> _Jobs:
     count = len(files) + sum(len(source.event_ids) for source in sources)
     if not count:
         raise InputError("the input holds no events")
-    of_files = (_Job(str(path), event_id_of(path.name), partial(read_wedges, path)) for path in files)
-    of_hits = (_Job(one.origin, one.event_id, partial(_hits, one)) for one in chain.from_iterable(sources))
+    of_files = (Job(str(path), event_id_of(path.name), partial(read_wedges, path)) for path in files)
+    pending = chain.from_iterable(source.in_blocks() if in_blocks else source for source in sources)
+    of_hits = (Job.of(one) if isinstance(one, Pending) else one for one in pending)
     return _Jobs(count, bool(sources), chain(of_files, of_hits))
-
-
-def _hits(pending: Pending) -> Hits:
-    return pending.load().hits

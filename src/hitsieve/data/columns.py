@@ -79,3 +79,10 @@ def rows_of(wanted: Ids, column: Ids) -> Ids:
     order = np.argsort(column, kind="stable")
     rows = order[np.minimum(np.searchsorted(column, wanted, sorter=order), len(column) - 1)]
     return np.where(column[rows] == wanted, rows, -1)
+
+
+def chosen_spans(offsets: Ids, rows: np.ndarray) -> tuple[Ids, Ids]:
+    """Return the offsets of some rows of a column of lists, and the places of their items."""
+    starts, sizes = offsets[:-1][rows], np.diff(offsets)[rows]
+    chosen = np.concatenate([[0], sizes.cumsum()])
+    return chosen, np.repeat(starts - chosen[:-1], sizes) + np.arange(chosen[-1])

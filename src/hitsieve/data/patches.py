@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hitsieve.data.columns import Ids
+from hitsieve.data.columns import Ids, chosen_spans
 from hitsieve.data.tracks import FORMAT_KEY
 
 FORMAT_VERSION = 1
@@ -46,6 +46,12 @@ class Patches:
 
     def __repr__(self) -> str:
         return f"Patches({len(self)} patches)"
+
+    def take(self, rows: Ids) -> "Patches":
+        layer_offsets, superpoints = chosen_spans(self.layer_offsets, rows)
+        offsets, hits = chosen_spans(self.offsets, superpoints)
+        ids = self.event_id[rows], self.wedge_id[rows], self.patch_id[rows]
+        return Patches(*ids, layer_offsets, offsets, self.hit_ids[hits])
 
     def hits_of(self, row: int) -> list[Ids]:
         """Return a patch's hits, layer by layer."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.lines import Lines
+from hitsieve.patches.lines import Lines, LinesByEvent, lines_of
 from hitsieve.patches.polygons import ABOVE, BELOW, area, clip, clip_strip, most_corners, shadow, whole_field
 from hitsieve.patches.superpoints import Strips
 
@@ -126,16 +126,25 @@ def _subtract(
 
 
 @kernel(allocates=True)
-def add_lost_areas(lines: Lines, strips: Strips, patches: Ids, offsets: Ids, edges: Floats, lost: Floats) -> None:
-    """Add the areas of each wedge's gaps to its bins of the coordinate at the near gate."""
-    gaps = make_pieces(lines, 64)
+def add_lost_areas(each: LinesByEvent, strips: Strips, patches: Ids, offsets: Ids, edges: Floats, lost: Floats) -> None:
+    """Add the areas of each wedge's gaps to its bins of the coordinate at the near gate, which are its event's."""
+    gaps, wedges = make_pieces(lines_of(each, 0), 64), len(lost) // len(edges)
     for wedge in range(len(lost)):
-        own = patches[offsets[wedge] : offsets[wedge + 1]]
+        if offsets[wedge + 1] > offsets[wedge] and _is_undivided(strips, wedge):
+            continue
+        lines, own = lines_of(each, wedge // wedges), patches[offsets[wedge] : offsets[wedge + 1]]
         count = find_gaps(lines, strips, own, gaps)
         while count > len(gaps.corners):
             gaps = make_pieces(lines, count)
             count = find_gaps(lines, strips, own, gaps)
-        _add_areas(lines, gaps, count, edges, lost[wedge])
+        _add_areas(lines, gaps, count, edges[wedge // wedges], lost[wedge])
+
+
+@jitted
+def _is_undivided(strips: Strips, wedge: int) -> bool:
+    """Each layer then has one superpoint, whose strip is unbounded."""
+    layers = strips.first.shape[1]
+    return strips.last[wedge, layers - 1] - strips.first[wedge, 0] == layers - 1
 
 
 @kernel(allocates=True)

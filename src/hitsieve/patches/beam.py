@@ -47,28 +47,36 @@ class _Tracks(NamedTuple):
     pull: Floats
 
 
-class _Estimate(NamedTuple):
-    beam: tuple[float, float]
-    moved: bool  # significantly, from the barrel's beam
-    error: float  # mm, in the worst direction; infinite for under three tracks
+class _Estimates(NamedTuple):
+    """By event."""
+
+    beam: Floats
+    moved: np.ndarray  # significantly, from the barrel's beam
+    weight: Floats  # per mm squared, in the worst direction; 0 for under three tracks
 
 
-def starts_at_beam(barrel: Barrel, chains: Ids, settings: Settings) -> bool:
-    """Say whether the whole chains of an ordinary search show that the beam is where the barrel has it."""
-    estimate = _estimate(barrel, chains, settings)
-    return not estimate.moved and estimate.error < _KNOWN
+def starts_at_beam(barrel: Barrel, chains: Ids, settings: Settings) -> np.ndarray:
+    """Say in which events the whole chains of an ordinary search show that the beam is where the barrel has it."""
+    estimates = _estimates(barrel, chains, settings)
+    return ~estimates.moved & (estimates.weight > _KNOWN**-2)
 
 
-def locate_beam(barrel: Barrel, settings: Settings, threads: int = 1) -> tuple[float, float] | None:
-    """Search for tracks from anywhere near the axis. Return their beam, or None if nothing shows that it is off."""
-    if len(barrel.radii) < FEWEST_LAYERS:
-        return None
-    wedges = min(len(barrel.z) // _HITS_A_WEDGE + 1, max(settings.wedges, Settings.wedges))
-    settings, loose = _for_locating(settings, wedges)
-    wedged = Wedged.of(barrel, settings)
-    chains = search(wedged, wedged.cover(Settings.size), loose, threads)[0]
-    estimate = _estimate(barrel, chains, settings)
-    return refined_beam(barrel.about(estimate.beam), chains, settings) if estimate.moved else None
+def locate_beam(barrel: Barrel, settings: Settings, threads: int = 1) -> Floats:
+    """Search for tracks from anywhere near the axis. Return each event's beam: the barrel's, unless that is off."""
+    beam, wedges = (
+        barrel.beam.copy(),
+        np.minimum(barrel.sizes // _HITS_A_WEDGE + 1, max(settings.wedges, Settings.wedges)),
+    )
+    for count in set(wedges.tolist()) if barrel.layers >= FEWEST_LAYERS else ():
+        events, (tight, loose) = np.flatnonzero(wedges == count), _for_locating(settings, count)
+        wedged = Wedged.of(own := barrel.take(events), tight)
+        chains = search(wedged, wedged.cover(Settings.size), loose, threads)[0]
+        first, moved, _ = _estimates(own, chains, tight)
+        if moved.any():
+            beam[events[moved]] = refined_beam(
+                own.take(moved).about(first[moved]), chains[moved[own.events_of(chains)]], tight
+            )
+    return beam
 
 
 @lru_cache(256)
@@ -82,31 +90,31 @@ def _for_locating(settings: Settings, wedges: int) -> tuple[Settings, Settings]:
     return settings, replace(settings, beam_width=_LOOSE_WIDTH)
 
 
-def refined_beam(barrel: Barrel, chains: Ids, settings: Settings) -> tuple[float, float]:
+def refined_beam(barrel: Barrel, chains: Ids, settings: Settings) -> Floats:
     for _ in range(_ROUNDS - 1):
-        barrel = barrel.about(_estimate(barrel, chains, settings).beam)
+        barrel = barrel.about(_estimates(barrel, chains, settings).beam)
     return barrel.beam
 
 
-def _estimate(barrel: Barrel, chains: Ids, settings: Settings) -> _Estimate:
-    if not len(chains):
-        return _Estimate(barrel.beam, False, math.inf)
-    tracks = _tracks(barrel, distinct(chains), settings)
-    reach = max(barrel.radii[0] / 3, math.hypot(*barrel.beam))
-    x, y, moved, weight = _most_agreed(tracks, barrel.beam, reach, len(barrel.z) < _SPARSE)
-    return _Estimate((x, y), moved, weight**-0.5 if weight > 0 else math.inf)
+def _estimates(barrel: Barrel, chains: Ids, settings: Settings) -> _Estimates:
+    count = len(barrel.events)
+    estimates = _Estimates(barrel.beam.copy(), np.zeros(count, bool), np.zeros(count))
+    if len(chains):
+        reach = np.maximum(barrel.radii[:, 0] / 3, np.hypot(*barrel.beam.T))
+        _estimate_each(*_tracks(barrel, distinct(chains), settings), reach, barrel.sizes < _SPARSE, estimates)
+    return estimates
 
 
-def _tracks(barrel: Barrel, chains: Ids, settings: Settings) -> _Tracks:
-    """Return the real tracks, best measured first."""
-    fits = fit_impacts(barrel, chains, settings)
+def _tracks(barrel: Barrel, chains: Ids, settings: Settings) -> tuple[_Tracks, Ids]:
+    """Return the real tracks, by event and best measured first, and each event's offset."""
+    fits, event = fit_impacts(barrel, chains, settings), barrel.events_of(chains)
     real = log_chance(barrel, chains, fits.chi2, settings) + fits.log_volume < math.log(_CHANCE)
     rows = np.flatnonzero(real & (fits.chi2 < chi2_limit(chains.shape[1], SURE_DEVIATIONS)))
     rows = rows[fits.chi2[rows].argsort(kind="stable")]
     rows = rows[: _drop_copies(chains, rows, np.zeros(len(barrel.z), bool))]
-    rows = rows[fits.d0_err[rows].argsort(kind="stable")]
-    phi, error = fits.phi[rows], fits.d0_err[rows]
-    return _Tracks(-np.sin(phi) / error, np.cos(phi) / error, fits.d0[rows] / error)
+    rows = rows[np.lexsort((fits.d0_err[rows], event[rows]))]
+    phi, error, offsets = fits.phi[rows], fits.d0_err[rows], event[rows].searchsorted(np.arange(len(barrel.events) + 1))
+    return _Tracks(-np.sin(phi) / error, np.cos(phi) / error, fits.d0[rows] / error), offsets
 
 
 @kernel
@@ -122,6 +130,16 @@ def _drop_copies(chains: Ids, rows: Ids, seen: np.ndarray) -> int:
 
 
 @kernel
+def _estimate_each(tracks: _Tracks, offsets: Ids, reach: Floats, sparse: np.ndarray, out: _Estimates) -> None:
+    for event, beam in enumerate(out.beam):
+        rows = slice(offsets[event], offsets[event + 1])
+        own = _Tracks(tracks.by_x[rows], tracks.by_y[rows], tracks.pull[rows])
+        beam[0], beam[1], out.moved[event], out.weight[event] = _most_agreed(
+            own, (beam[0], beam[1]), reach[event], sparse[event]
+        )
+
+
+@jitted
 def _most_agreed(tracks: _Tracks, beam: Point, reach: float, sparse: bool) -> tuple[float, float, bool, float]:
     """Return the beam's x and y, whether it has moved, and the weight of that in the worst direction."""
     count, here = len(tracks.pull), (0.0, 0.0)

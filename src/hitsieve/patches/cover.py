@@ -12,7 +12,7 @@ from hitsieve.data.columns import Floats, Ids, floats, ids
 from hitsieve.patches.acceptance import accepted_polygon, add_lost_areas
 from hitsieve.patches.exact import cover_exactly
 from hitsieve.patches.fewest import shrink_cover
-from hitsieve.patches.lines import Field, Lines
+from hitsieve.patches.lines import Field, Gate, Lines, LinesByEvent, lines_of
 from hitsieve.patches.superpatch import cover_by_superpatches, with_fake_ends
 from hitsieve.patches.superpoints import Features, Strips, make_strips
 from hitsieve.support.errors import InputError
@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 class Cover:
     """The patches of one or more wedges. Those of wedge w are the rows `offsets[w]:offsets[w + 1]`."""
 
-    positions: Floats
+    positions: Floats  # of the layers; or a row of them for each of several events, which share out the wedges
     field: Field
     size: int
     features: Features
@@ -42,7 +42,11 @@ class Cover:
         return len(self.superpoints)
 
     def __repr__(self) -> str:
-        return f"Cover({len(self)} patches of {len(self.positions)} x {self.size} in {len(self.trials)} wedges)"
+        return f"Cover({len(self)} patches of {self.layers} x {self.size} in {len(self.trials)} wedges)"
+
+    @property
+    def layers(self) -> int:
+        return self.positions.shape[-1]
 
     @property
     def counts(self) -> Ids:
@@ -56,9 +60,9 @@ class Cover:
 
     def spans(self) -> tuple[Ids, Ids]:
         """Return, by patch and layer, the superpoint's first row of `features` and its length."""
-        wedge = self.wedge
-        begin, end = self.features.begin[wedge], self.features.end[wedge]
-        return begin + self.superpoints - self.strips.first[wedge], np.minimum(end - begin, self.size)
+        begin, counts = self.features.begin, self.counts
+        start = (begin - self.strips.first).repeat(counts, 0) + self.superpoints
+        return start, np.minimum(self.features.end - begin, self.size).repeat(counts, 0)
 
     def members(self, patch: int) -> list[Ids]:
         """Return the ids of a patch's features, layer by layer, in rising order of their coordinate."""
@@ -74,11 +78,15 @@ class Cover:
 
     def loss(self, bins: int = 1) -> Floats:
         """Return the exact fraction of lines that no patch accepts, by wedge and by equal bins of the near gate."""
-        lines = self.field.seen_by(self.positions)
-        near, far = lines.near, lines.far
-        edges, lost = np.linspace(near.low, near.high, bins + 1), np.zeros((len(self.counts), bins))
-        add_lost_areas(lines, self.strips, self.superpoints, self.offsets, edges, lost)
-        return lost / (np.diff(edges) * (far.high - far.low) / (far.position - near.position))
+        each = self.field.seen_by_each(self.positions)
+        near, far = (Gate(*gate[..., None]) for gate in each.gates.transpose(1, 2, 0))
+        edges, lost = (
+            near.low + (near.high - near.low) * np.linspace(0, 1, bins + 1),
+            np.zeros((len(self.counts), bins)),
+        )
+        add_lost_areas(each, self.strips, self.superpoints, self.offsets, edges, lost)
+        areas = np.diff(edges) * (far.high - far.low) / (far.position - near.position)
+        return (lost.reshape(len(areas), -1, bins) / areas[:, None]).reshape(lost.shape)
 
     def acceptance(self) -> float:
         """Return the exact fraction of the field's lines that lie in some patch, averaged over the wedges."""
@@ -128,20 +136,20 @@ def cover_wedges(
     margin: ArrayLike = 0.0,
     threads: int = 1,
 ) -> Cover:
-    """Cover each of several sets of features that share their layers and field."""
+    """Cover each of several sets of features that share their layers and field. Only `exact` takes several events."""
     require_method(size, method)
-    lines, margins = field.seen_by(positions), np.array(margin, float)
+    each, margins = field.seen_by_each(positions), np.array(margin, float)
     if margins.shape not in ((), positions.shape) or not (np.isfinite(margins) & (margins >= 0)).all():
         raise InputError(f"the margin is {margins}: give one value of 0 or more, or one for each layer")
-    size, margins = int(size), np.full(len(positions), margins)
+    size, margins = int(size), np.full(each.depth.shape, margins)
     strips = make_strips(features, size, margins)
     if method == "superpatch":
-        superpoints, counts, trials = _superpatches(lines, features, strips, size, margins)
+        superpoints, counts, trials = _superpatches(lines_of(each, 0), features, strips, size, margins)
     else:
-        superpoints, counts = _exact(lines, strips, max(threads // max(len(strips.first), 1), 1))
+        superpoints, counts = _exact(each, strips, max(threads // max(len(strips.first), 1), 1))
         trials = counts
     if method == "fewest" and len(counts):
-        covers = np.split(superpoints, counts.cumsum()[:-1])
+        lines, covers = lines_of(each, 0), np.split(superpoints, counts.cumsum()[:-1])
         covers = in_threads(
             lambda wedge: shrink_cover(lines, strips, wedge, covers[wedge]), range(len(covers)), threads
         )
@@ -159,7 +167,10 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], thread
 def _with_room(strips: Strips, fill: Callable[[Ids, Ids], bool]) -> tuple[Ids, Ids]:
     """Call `fill(patches, counts)` with ever more rows until it has enough."""
     wedges, layers = strips.first.shape
-    counts, rows = np.zeros(wedges, np.int64), min(32 * (wedges + 1), MAX_PATCHES)
+    counts, rows = (
+        np.zeros(wedges, np.int64),
+        min(32 + wedges + 2 * (len(strips.low) - strips.first.size), 32 * (wedges + 1), MAX_PATCHES),
+    )
     while not fill(patches := np.empty((rows, layers), np.int64), counts):
         if rows == MAX_PATCHES:
             raise InputError(f"the cover needs over {MAX_PATCHES:,} patches: use a larger size or narrower wedges")
@@ -167,11 +178,11 @@ def _with_room(strips: Strips, fill: Callable[[Ids, Ids], bool]) -> tuple[Ids, I
     return patches[: counts.sum()], counts
 
 
-def _exact(lines: Lines, strips: Strips, shares: int) -> tuple[Ids, Ids]:
+def _exact(each: LinesByEvent, strips: Strips, shares: int) -> tuple[Ids, Ids]:
     """Cover all wedges, with the columns of each dealt to `shares` threads."""
 
     def run(share: int) -> tuple[Ids, Ids]:
-        return _with_room(strips, partial(cover_exactly, lines, strips, (share, shares)))
+        return _with_room(strips, partial(cover_exactly, each, strips, (share, shares)))
 
     if shares == 1:
         return run(0)
@@ -182,7 +193,7 @@ def _exact(lines: Lines, strips: Strips, shares: int) -> tuple[Ids, Ids]:
 
 def _superpatches(lines: Lines, features: Features, strips: Strips, size: int, margins: Floats) -> tuple[Ids, Ids, Ids]:
     """Cover features with fake ends, then put the next real feature in the place of each fake."""
-    padded, place = with_fake_ends(lines, features, margins)
+    padded, place = with_fake_ends(lines, features, margins[0])
     padded_strips, trials = make_strips(padded, size, margins), np.zeros(len(place), np.int64)
     patches, counts = _with_room(strips, partial(cover_by_superpatches, lines, padded_strips, trials))
     shift, first, last = (

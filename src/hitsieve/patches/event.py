@@ -1,4 +1,4 @@
-"""The cover of a whole event."""
+"""The cover of whole events."""
 
 from dataclasses import dataclass
 
@@ -26,10 +26,10 @@ class Wedged:
 
     @classmethod
     def of(cls, barrel: Barrel, settings: Settings) -> "Wedged":
-        if settings.max_bend * barrel.radii[-1] >= 1:
+        if settings.max_bend * (outermost := barrel.radii[:, -1].max()) >= 1:
             raise InputError(
                 f"a track of {settings.min_pt:g} GeV in {settings.field:g} T does not reach the last layer, "
-                f"at {barrel.radii[-1]:.0f} mm: raise the pT threshold"
+                f"at {outermost:.0f} mm: raise the pT threshold"
             )
         layout = layout_for(barrel, settings)
         return cls(barrel, layout, sort_into_wedges(barrel, layout.growth, settings.wedges))
@@ -39,18 +39,19 @@ class Wedged:
         return cover_wedges(self.features, radii, field, size=size, method=method, margin=margin, threads=threads)
 
 
-def patches_of(cover: Cover, event_id: int, hit_id: Ids) -> Patches:
+def patches_of(cover: Cover, event_ids: Ids, hit_id: Ids) -> Patches:
     """List a cover's hits. `hit_id` is indexed by its features' ids."""
     start, length = (column.ravel() for column in cover.spans())
     offsets, wedge = np.append(0, length.cumsum()), cover.wedge
     if offsets[-1] > MAX_MEMBERS:
         raise InputError(f"the patches list {offsets[-1]:,} hits, over {MAX_MEMBERS:,}: use narrower wedges")
     rows = np.repeat(start - offsets[:-1], length) + np.arange(offsets[-1])
+    event, wedge_id = np.divmod(wedge, len(cover.trials) // len(event_ids))
     return Patches(
-        event_id=np.full(len(cover), event_id),
-        wedge_id=wedge,
+        event_id=event_ids[event],
+        wedge_id=wedge_id,
         patch_id=np.arange(len(cover)) - cover.offsets[wedge],
-        layer_offsets=np.arange(len(cover) + 1) * len(cover.positions),
+        layer_offsets=np.arange(len(cover) + 1) * cover.layers,
         offsets=offsets,
         hit_ids=hit_id[cover.features.ids][rows],
     )

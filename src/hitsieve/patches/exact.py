@@ -15,7 +15,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.lines import Lines, extent_at, rises_through
+from hitsieve.patches.lines import Lines, LinesByEvent, extent_at, lines_of, rises_through
 from hitsieve.patches.polygons import ABOVE, BELOW, clip, clip_strip, most_corners, shadow, whole_field
 from hitsieve.patches.superpoints import Strips, lowest_reaching
 
@@ -36,12 +36,12 @@ class _Wedge(NamedTuple):
 
 
 @kernel(allocates=True)
-def cover_exactly(lines: Lines, strips: Strips, share: tuple[int, int], patches: Ids, counts: Ids) -> bool:
+def cover_exactly(each: LinesByEvent, strips: Strips, share: tuple[int, int], patches: Ids, counts: Ids) -> bool:
     """Write the patches of every wedge and their counts. Return False if `patches` has too few rows.
 
     `share` is (i, n): only the i-th of n runs of each wedge's columns is covered.
     """
-    layers = len(lines.depth)
+    lines, layers, wedges = lines_of(each, 0), each.depth.shape[1], len(counts) // len(each.depth)
     heights, superpoints = np.empty((2, layers)), np.empty((5, layers), np.int64)
     polygons = np.empty((layers + 1, most_corners(lines), 2))
     first, last, frontier, patch, corners = (
@@ -54,6 +54,8 @@ def cover_exactly(lines: Lines, strips: Strips, share: tuple[int, int], patches:
     wedge = _Wedge(strips.low, strips.high, first, last, heights[0], heights[1], frontier, patch, polygons, corners)
     made = 0
     for index in range(len(counts)):
+        if index % wedges == 0:
+            lines = lines_of(each, index // wedges)
         for layer in range(layers):
             first[layer], last[layer] = strips.first[index, layer], strips.last[index, layer]
         before, made = made, _cover_wedge(lines, wedge, share, patches, made)

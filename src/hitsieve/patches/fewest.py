@@ -54,7 +54,7 @@ def shrink_cover(lines: Lines, strips: Strips, wedge: int, cover: Ids) -> Ids:
         return cover
     base, end = strips.first[wedge, 0], strips.last[wedge, layers - 1] + 1
     own = Strips(strips.low[base:end], strips.high[base:end], strips.first[wedge : wedge + 1] - base,
-                 strips.last[wedge : wedge + 1] - base, 0)  # fmt: skip
+                 strips.last[wedge : wedge + 1] - base, strips.crowded)  # fmt: skip
     room = WITNESSES_PER_PATCH * min(count, 256)
     sets = np.zeros((3, room // 64), np.uint64)
     search = _Search(

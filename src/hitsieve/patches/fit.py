@@ -12,7 +12,7 @@ import numpy as np
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.angles import wrapped
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.barrel import Barrel, layer_of
+from hitsieve.patches.barrel import Barrel, event_of, layer_of
 from hitsieve.patches.helix import Errors, fill_covariances, path, turn
 from hitsieve.patches.settings import Settings
 
@@ -134,14 +134,14 @@ def _about_first_helix(
     barrel: Barrel, chain: Ids, errors: Errors, per_q_over_pt: float, room: _Room
 ) -> tuple[float, float]:
     """Return the bend and phi of the helix through the end hits. A layer that a chain lacks still scatters it."""
-    bend, slope = end_to_end(barrel, chain)
+    (bend, slope), event = end_to_end(barrel, chain), event_of(barrel, chain)
     phi = barrel.phi[chain[0]] - turn(bend, barrel.r[chain[0]])
     for hit, row in enumerate(chain):
         turned = turn(bend, barrel.r[row])
-        room.layer[hit], room.lever[hit] = layer_of(barrel, row), barrel.r[row] / np.cos(turned)
+        room.layer[hit], room.lever[hit] = layer_of(barrel, event, row), barrel.r[row] / np.cos(turned)
         room.astray[hit] = wrapped(barrel.phi[row] - turned - phi)
     fill_covariances(
-        barrel.radii, room.layer, bend / per_q_over_pt, slope, errors, room.phi_covariance, room.z_covariance
+        barrel.radii[event], room.layer, bend / per_q_over_pt, slope, errors, room.phi_covariance, room.z_covariance
     )
     return bend, phi
 

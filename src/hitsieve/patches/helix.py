@@ -57,14 +57,21 @@ def fill_covariances(
 
 
 @kernel
-def _fill_covariances(radii: Floats, layers: Ids, q_over_pt: float, slope: float, errors: Errors, both: Floats) -> None:
-    fill_covariances(radii, layers, q_over_pt, slope, errors, both[0], both[1])
+def _fill_covariances(
+    radii: Floats, layers: Ids, q_over_pt: float, slopes: Floats, errors: Errors, both: Floats
+) -> None:
+    for event in range(len(radii)):
+        fill_covariances(radii[event], layers, q_over_pt, slopes[event], errors, both[0, event], both[1, event])
 
 
 def worst_widths(
-    radii: Floats, steepest: float, settings: Settings, of_phi: Floats, of_z: Floats
+    radii: Floats, steepest: Floats, settings: Settings, of_phi: Floats, of_z: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the standard deviations of sums of the hits' phi and of their z, a row of weights each, at threshold."""
-    both = np.empty((2, len(radii), len(radii)))
-    _fill_covariances(radii, np.arange(len(radii)), 1 / settings.min_pt, float(steepest), Errors.of(settings), both)
+    """Return, by event, the standard deviations at threshold of sums of the hits' phi and of their z.
+
+    Each sum is a row of weights.
+    """
+    events, layers = radii.shape
+    both = np.empty((2, events, layers, layers))
+    _fill_covariances(radii, np.arange(layers), 1 / settings.min_pt, steepest, Errors.of(settings), both)
     return np.sqrt(np.vecdot(of_phi @ both[0], of_phi)), np.sqrt(np.vecdot(of_z @ both[1], of_z))

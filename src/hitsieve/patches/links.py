@@ -40,7 +40,7 @@ class Route(NamedTuple):
     pair: Ids  # by stage
     source: Ids  # by step, in the order of their targets
     target: Ids
-    per_bend: Singles  # the inverse widths
+    per_bend: Singles  # the inverse widths, by event and step
     per_slope: Singles
     ends: Ids  # the stages in which chains end
     limits: Singles  # of their cost
@@ -52,6 +52,7 @@ class Superpoints(NamedTuple):
     rows: Ids
     start: Ids
     length: Ids
+    event: Ids  # by patch
     size: int
 
 
@@ -97,13 +98,13 @@ def _find_chains(barrel: Barrel, patches: Superpoints, route: Route, room: Singl
         for pair in range(pairs):
             _link(points, route.inner[pair], route.outer[pair], links.bend[pair], links.slope[pair])
         for step in range(len(route.source)):
-            _extend(links, route, step, scales)
+            _extend(links, route, step, patches.event[first:], scales)
         for end, stage in enumerate(route.ends):
             _best_by_last_hit(links.cost[stage], best)
             for patch in range(first, min(first + LANES, count)):
                 for place in range(patches.length[patch, route.outer[route.pair[stage]]]):
                     if best[place, patch - first] <= route.limits[end]:
-                        _follow(links, route, stage, patch - first, place, chains[found])
+                        _follow(links, route, stage, (patches.event[patch], patch - first, place), chains[found])
                         for layer in range(layers):
                             if chains[found, layer] >= 0:
                                 chains[found, layer] = _row(patches, patch, layer, chains[found, layer])
@@ -155,12 +156,13 @@ def _link(points: _Points, layer: int, next_layer: int, bends: Singles, slopes: 
 
 
 @kernel
-def _extend(links: _Links, route: Route, step: int, scales: Singles) -> None:
+def _extend(links: _Links, route: Route, step: int, events: Ids, scales: Singles) -> None:
     """Give each link of a step's target the cost of its best chain through the source, if that is its best yet."""
     source, target, size = route.source[step], route.target[step], links.cost.shape[1]
     before, after, is_first = route.pair[source], route.pair[target], step == 0 or route.target[step - 1] != target
     for lane in range(LANES):
-        scales[0, lane], scales[1, lane] = route.per_bend[step], route.per_slope[step]
+        event = events[min(lane, len(events) - 1)]
+        scales[0, lane], scales[1, lane] = route.per_bend[event, step], route.per_slope[event, step]
     for middle in range(size):
         arriving = links.bend[before, middle], links.slope[before, middle], links.cost[source, middle]
         for outer in range(size):
@@ -189,8 +191,9 @@ def _best_by_last_hit(cost: Singles, best: Singles) -> None:
 
 
 @kernel
-def _follow(links: _Links, route: Route, stage: int, lane: int, last: int, places: Ids) -> None:
-    """Walk inwards along the best chain that ends in one hit of a stage."""
+def _follow(links: _Links, route: Route, stage: int, end: tuple[int, int, int], places: Ids) -> None:
+    """Walk inwards along the best chain that ends in one hit of a stage: its event, lane and place."""
+    event, lane, last = end
     for layer in range(len(places)):
         places[layer] = -1
     outer, middle, least = last, 0, _NEVER
@@ -205,8 +208,8 @@ def _follow(links: _Links, route: Route, stage: int, lane: int, last: int, place
             for place in range(links.cost.shape[1] if route.target[step] == stage else 0):
                 link = route.pair[route.source[step]], middle, place, lane
                 cost = links.cost[route.source[step], middle, place, lane]
-                cost += ((bend - links.bend[link]) * route.per_bend[step]) ** 2
-                cost += ((slope - links.slope[link]) * route.per_slope[step]) ** 2
+                cost += ((bend - links.bend[link]) * route.per_bend[event, step]) ** 2
+                cost += ((slope - links.slope[link]) * route.per_slope[event, step]) ** 2
                 if cost < least:
                     least, source, inner = cost, route.source[step], place
         stage, outer, middle = source, middle, inner

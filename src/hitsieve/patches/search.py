@@ -1,4 +1,4 @@
-"""The search of a whole event: its cover, the route that every patch takes, and the chains that come out."""
+"""The search of whole events: their cover, the route that every patch takes, and the chains that come out."""
 
 from functools import cache
 from itertools import combinations, pairwise
@@ -33,7 +33,9 @@ class _Stage(NamedTuple):
 
 def roomy_cover(wedged: Wedged, size: int) -> Cover:
     """Cover an event. Where hits crowd so that a superpoint could drop one, the whole event gets larger ones."""
-    while make_strips(wedged.features, size, wedged.layout.z_margin).crowded:
+    while make_strips(wedged.features, size, wedged.layout.z_margin).crowded.any():
+        if len(wedged.barrel.events) > 1:
+            raise InputError("an event needs larger superpoints than the others")
         if size == LARGEST_SIZE:
             raise InputError(
                 f"over {LARGEST_SIZE} hits of a layer lie in one spot ({_densest_spot(wedged, size)}), so no patch "
@@ -47,29 +49,31 @@ def search(wedged: Wedged, cover: Cover, settings: Settings, threads: int = 1) -
     """Return the chains of all patches, as rows of the barrel: the whole ones, and those that lack a layer."""
     barrel, (start, length) = wedged.barrel, cover.spans()
     may_lack = may_lack_a_layer(barrel, settings)
-    filled = (length == 0).sum(axis=1) <= may_lack
-    start, length = start[filled], length[filled]
+    filled = np.flatnonzero(np.einsum("pl->p", length.clip(max=1)) >= barrel.layers - may_lack)
+    start, length, event = start[filled], length[filled], cover.wedge[filled] // settings.wedges
     route = route_of(barrel.radii, wedged.layout.steepest, settings, may_lack)
     if len(start) * len(route.source) * cover.size**3 > MAX_TRIPLETS:
         raise InputError(f"the event needs {len(start):,} patches, which is too many to search: use more wedges")
 
     def search_from(first: int) -> Ids:
         part = slice(first, first + _PATCHES_AT_ONCE)
-        return find_chains(barrel, Superpoints(cover.features.ids, start[part], length[part], cover.size), route)
+        longest = int(length[part].max(initial=1))
+        patches = Superpoints(cover.features.ids, start[part], length[part], event[part], longest)
+        return find_chains(barrel, patches, route)
 
     chains = np.concatenate(in_threads(search_from, range(0, len(start) or 1, _PATCHES_AT_ONCE), threads))
     if len(chains) > MAX_CHAINS:
         raise InputError(f"{len(chains):,} chains of hits look like tracks, which is too many: raise the threshold")
     whole = (chains >= 0).all(axis=1)
     short = chains[~whole]
-    return chains[whole], short[short >= 0].reshape(-1, len(barrel.radii) - 1)
+    return chains[whole], short[short >= 0].reshape(-1, barrel.layers - 1)
 
 
-def route_of(radii: Floats, steepest: float, settings: Settings, may_lack: bool) -> Route:
+def route_of(radii: Floats, steepest: Floats, settings: Settings, may_lack: bool) -> Route:
     """Weigh each triplet's kinks by those of the track that scatters most."""
-    route, on = _unweighted_route(len(radii), may_lack), np.eye(len(radii))
-    rises = ((on[route.outer] - on[route.inner]) / (radii[route.outer] - radii[route.inner])[:, None])[route.pair]
-    kinks = rises[route.target] - rises[route.source]
+    route, on = _unweighted_route(radii.shape[1], may_lack), np.eye(radii.shape[1])
+    rises = (on[route.outer] - on[route.inner]) / (radii.take(route.outer, 1) - radii.take(route.inner, 1))[..., None]
+    kinks = rises.take(route.pair[route.target], 1) - rises.take(route.pair[route.source], 1)
     bend_width, slope_width = worst_widths(radii, steepest, settings, kinks, kinks)
     return route._replace(per_bend=(1 / bend_width).astype(np.float32), per_slope=(1 / slope_width).astype(np.float32))
 
@@ -92,8 +96,8 @@ def _unweighted_route(count: int, may_lack: bool) -> Route:
         pair=np.array([pairs.index(stage[:2]) for stage in stages]),
         source=np.array([stages[source] for _, source in steps]),
         target=np.array([stages[target] for target, _ in steps]),
-        per_bend=np.ones(len(steps), np.float32),
-        per_slope=np.ones(len(steps), np.float32),
+        per_bend=np.ones((1, len(steps)), np.float32),
+        per_slope=np.ones((1, len(steps)), np.float32),
         ends=np.array(list(ends)),
         limits=np.array(list(ends.values()), np.float32),
     )
@@ -102,7 +106,7 @@ def _unweighted_route(count: int, may_lack: bool) -> Route:
 def _densest_spot(wedged: Wedged, size: int) -> str:
     features, barrel = wedged.features, wedged.barrel
     group = np.repeat(np.arange(features.begin.size), (features.end - features.begin).ravel())
-    layer = group[size:] % len(barrel.radii)
-    room = features.coordinate[size:] - features.coordinate[:-size] - 2 * wedged.layout.z_margin[layer]
+    layer = group[size:] % barrel.layers
+    room = features.coordinate[size:] - features.coordinate[:-size] - 2 * wedged.layout.z_margin[0, layer]
     row = features.ids[np.argmin(np.where(group[size:] == group[:-size], room, np.inf)) + size // 2]
     return f"r = {barrel.r[row]:.1f} mm, phi = {barrel.phi[row]:.3f}, z = {barrel.z[row]:.1f} mm"

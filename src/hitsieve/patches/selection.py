@@ -12,7 +12,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted, kernel
 from hitsieve.data.columns import Floats, Ids
-from hitsieve.patches.barrel import Barrel, layer_of
+from hitsieve.patches.barrel import Barrel, event_of, layer_of
 from hitsieve.patches.fit import Fits, end_to_end, fit_chains
 from hitsieve.patches.settings import Settings
 from hitsieve.patches.superpoints import lowest_reaching
@@ -36,7 +36,7 @@ def chi2_limit(layers: int, deviations: float) -> float:
 
 
 def select_tracks(barrel: Barrel, whole: Ids, short: Ids, settings: Settings) -> tuple[Fits, Ids]:
-    """Return the tracks, whole ones first, and their hits by track, crossing and place: rows of the barrel, or -1."""
+    """Return all events' tracks, whole ones first, and their hits by track, crossing and place: rows, or -1."""
     used = np.zeros(len(barrel.z), bool)
     fits, hits = _select(barrel, whole, used, settings)
     short = short[used[short].sum(axis=1) <= _may_share(barrel, short) + 1]  # a neighbour may replace one used hit
@@ -54,7 +54,7 @@ def _select(barrel: Barrel, chains: Ids, used: np.ndarray, settings: Settings) -
     chains = _with_neighbours(barrel, distinct(chains[stiff]))
     fits = fit_chains(barrel, chains, settings)
     chance, sure = (
-        (CHANCE_PER_EVENT, chi2_limit(length, SURE_DEVIATIONS)) if length == len(barrel.radii) else (SHORT_CHANCE, 0)
+        (CHANCE_PER_EVENT, chi2_limit(length, SURE_DEVIATIONS)) if length == barrel.layers else (SHORT_CHANCE, 0)
     )
     unlikely = log_chance(barrel, chains, fits.chi2, settings) + fits.log_volume < math.log(chance)
     good = fits.chi2 < np.where(unlikely, chi2_limit(length, LOOSEST_DEVIATIONS), sure)
@@ -77,7 +77,7 @@ def _mark_stiff(barrel: Barrel, chains: Ids, max_bend: float, stiff: np.ndarray)
 
 def _may_share(barrel: Barrel, chains: Ids) -> int:
     """A layer that a chain lacks counts as a shared hit."""
-    return (len(barrel.radii) - 1) // 3 - (len(barrel.radii) - chains.shape[1])
+    return (barrel.layers - 1) // 3 - (barrel.layers - chains.shape[1])
 
 
 def distinct(chains: Ids) -> Ids:
@@ -100,15 +100,16 @@ def log_chance(barrel: Barrel, chains: Ids, chi2: Floats, settings: Settings) ->
 
 @kernel
 def _add_log_densities(
-    barrel: Barrel, chains: Ids, max_z0: float, half_length: float, max_bend: float, chance: Floats
+    barrel: Barrel, chains: Ids, max_z0: float, half_lengths: Floats, max_bend: float, chance: Floats
 ) -> None:
     """Add the number of pairs of end hits, and the density of hits on each layer between them."""
-    radii, offsets = barrel.radii, barrel.offsets
     for index, chain in enumerate(chains):
-        lever = radii[layer_of(barrel, chain[len(chain) - 1])] - radii[layer_of(barrel, chain[0])]
+        event = event_of(barrel, chain)
+        radii, offsets, half_length = barrel.radii[event], barrel.offsets[event], half_lengths[event]
+        lever = radii[layer_of(barrel, event, chain[len(chain) - 1])] - radii[layer_of(barrel, event, chain[0])]
         chance[index] += np.log(SOFTEST * max_bend * lever / np.pi)
         for hit, row in enumerate(chain):
-            layer = layer_of(barrel, row)
+            layer = layer_of(barrel, event, row)
             area = 4 * np.pi * (max_z0 + (half_length - max_z0) * radii[layer] / radii[len(radii) - 1])
             chance[index] += np.log((offsets[layer + 1] - offsets[layer]) / (area if 0 < hit < len(chain) - 1 else 1))
 
@@ -134,12 +135,12 @@ def _neighbours(barrel: Barrel, chains: Ids, reach: float) -> Ids:
 def _find_neighbours(barrel: Barrel, chains: Ids, rows: Ids, distances: Floats) -> None:
     """Distances are across the track, so a hit further along it in a staggered module is near."""
     for chain in range(len(chains)):
-        slope = end_to_end(barrel, chains[chain])[1]
+        slope, event = end_to_end(barrel, chains[chain])[1], event_of(barrel, chains[chain])
         for hit, own in enumerate(chains[chain]):
-            layer = layer_of(barrel, own)
-            end = barrel.offsets[layer + 1]
-            window = distances[chain, hit, 0] + 2 * barrel.spread[layer] * abs(slope)
-            for other in range(lowest_reaching(barrel.z, barrel.offsets[layer], own, barrel.z[own] - window), end):
+            layer = layer_of(barrel, event, own)
+            start, end = barrel.offsets[event, layer], barrel.offsets[event, layer + 1]
+            window = distances[chain, hit, 0] + 2 * barrel.spread[event, layer] * abs(slope)
+            for other in range(lowest_reaching(barrel.z, start, own, barrel.z[own] - window), end):
                 if barrel.z[other] > barrel.z[own] + window:
                     break
                 turned = abs(barrel.phi[other] - barrel.phi[own])

@@ -49,24 +49,26 @@ class Strips(NamedTuple):
     high: Floats
     first: Ids
     last: Ids
-    crowded: int
+    crowded: Ids  # by event
 
 
 @kernel(allocates=True)
-def make_strips(features: Features, size: int, margin: Floats) -> Strips:
+def make_strips(features: Features, size: int, margins: Floats) -> Strips:
+    """`margins` has a row for each event, and each event has equally many of the wedges."""
     first, last = np.empty_like(features.begin), np.empty_like(features.begin)
     rows = 0
-    for wedge, layer in np.ndindex(len(first), len(margin)):
+    for wedge, layer in np.ndindex(first.shape):
         first[wedge, layer] = rows
         rows += max(int(features.end[wedge, layer] - features.begin[wedge, layer]) - size, 0) + 1
         last[wedge, layer] = rows - 1
     low, high = np.empty(rows), np.empty(rows)
-    crowded = 0
-    for wedge, layer in np.ndindex(len(first), len(margin)):
+    crowded, wedges = np.zeros(len(margins), np.int64), len(first) // len(margins)
+    for wedge, layer in np.ndindex(first.shape):
         lowest, highest = first[wedge, layer], last[wedge, layer]
         low[lowest], high[highest] = -np.inf, np.inf
-        z = features.coordinate[features.begin[wedge, layer] : features.end[wedge, layer]]
-        crowded += _join(z, size, float(margin[layer]), low[lowest + 1 : highest + 1], high[lowest:highest])
+        if highest > lowest:
+            z, event = features.coordinate[features.begin[wedge, layer] : features.end[wedge, layer]], wedge // wedges
+            crowded[event] += _join(z, size, margins[event, layer], low[lowest + 1 : highest + 1], high[lowest:highest])
     return Strips(low, high, first, last, crowded)
 
 
@@ -84,7 +86,7 @@ def _join(z: Floats, size: int, margin: float, upper_low: Floats, lower_high: Fl
 
 
 @jitted
-def lowest_reaching(high: Floats, first: int, last: int, z: float) -> int:
+def lowest_reaching(high: np.ndarray, first: int, last: int, z: float) -> int:
     """Return the lowest superpoint whose top reaches z: the paper's right-justified one."""
     count = last - first + 1
     while count > 1:

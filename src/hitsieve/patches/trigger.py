@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hitsieve import __version__
-from hitsieve.data import Found, Hits, Tracks
+from hitsieve.data import Found, FoundInBlock, Hits, Tracks
+from hitsieve.data.block import Block
 from hitsieve.data.columns import Ids
-from hitsieve.patches.barrel import Barrel, barrel_of
+from hitsieve.patches.barrel import Barrel, barrels_of, hits_and_sizes
 from hitsieve.patches.beam import locate_beam, refined_beam, starts_at_beam
-from hitsieve.patches.cover import Cover
 from hitsieve.patches.event import Wedged
 from hitsieve.patches.fit import Fits
 from hitsieve.patches.search import LARGEST_SIZE, roomy_cover, search
@@ -45,29 +46,42 @@ class Trigger:
             self(hits.take(np.arange(0, len(hits), len(hits) // _WARM_UP_HITS + 1)))
 
     def __call__(self, hits: Hits, threads: int = 1) -> Found:
-        watch, settings = Stopwatch(), self.settings.for_event(hits)
+        found = self._find(hits, threads)
+        tracks = Tracks.of_event(hits.event_id, found.tracks.offsets, found.tracks.hit_ids, found.tracks.columns)
+        return Found(tracks, found.stages, {name: int(counts[0]) for name, counts in found.counts.items()})
+
+    def find_block(self, block: Block) -> FoundInBlock:
+        return self._find(block, 1)
+
+    def _find(self, source: Hits | Block, threads: int) -> FoundInBlock:
+        hits, sizes = hits_and_sizes(source)
+        watch, settings, parts = Stopwatch(), self.settings.for_event(hits), []
         _require_bending(settings)
-        barrel = barrel_of(hits)
-        counts = {"wedges": settings.wedges, "patches": 0, "size": settings.size, "strays": len(hits) - len(barrel.z)}
+        first = {"wedges": settings.wedges, "patches": 0, "size": settings.size, "strays": sizes}
+        counts = {
+            name: np.full(len(sizes), value) for name, value in (first | {"beam_x_um": 0, "beam_y_um": 0}).items()
+        }
+        barrels = barrels_of(source, settings.wedges)
         watch.lap("sort")
-        if len(barrel.radii) < FEWEST_LAYERS:
-            nothing = Fits(*np.zeros((len(Fits._fields), 0)))
-            tracks = _tracks(hits.event_id, nothing, np.zeros((0, FEWEST_LAYERS, 1), np.int64), barrel.hit_id)
-            return Found(tracks, watch.stages, counts)
-        barrel = barrel.about(settings.beam)
-        cover, whole, short = _chains(barrel, settings, threads, watch)
-        if settings.beam is None and not starts_at_beam(barrel, whole, settings):
-            barrel = barrel.about(locate_beam(barrel, settings, threads))
-            watch.lap("beam")
-            if any(barrel.beam):
-                cover, whole, short = _chains(barrel, settings, threads, watch)
-                barrel = barrel.about(refined_beam(barrel, whole, settings))
-        watch.lap("beam")
-        tracks = _tracks(hits.event_id, *select_tracks(barrel, whole, short, settings), barrel.hit_id)
-        watch.lap("fit")
-        x, y = (round(1000 * at) for at in barrel.beam)
-        counts |= {"patches": len(cover), "size": cover.size, "beam_x_um": x, "beam_y_um": y}
-        return Found(tracks, watch.stages, counts)
+        for barrel in barrels:
+            counts["strays"][barrel.events] -= barrel.sizes
+            if barrel.layers >= FEWEST_LAYERS:
+                centred, chains = _chains_from_beam(barrel, settings, threads, watch)
+                parts.append(_tracks(centred, *select_tracks(centred, chains.whole, chains.short, settings)))
+                x, y = np.rint(1000 * centred.beam.T)
+                for name, own in {
+                    "patches": chains.patches,
+                    "size": chains.size,
+                    "beam_x_um": x,
+                    "beam_y_um": y,
+                }.items():
+                    counts[name][barrel.events] = own
+                watch.lap("fit")
+        nothing = Fits(*np.zeros((len(Fits._fields), 0))), np.zeros((0, FEWEST_LAYERS, 1), np.int64)
+        tracks = Tracks.concatenate(parts or [_tracks(barrels[0], *nothing)])
+        if len(sizes) > 1:
+            tracks = tracks.take(np.argsort(tracks.event_id, kind="stable"))
+        return FoundInBlock(tracks, np.bincount(tracks.event_id, minlength=len(sizes)), watch.stages, counts)
 
     def warm_up(self) -> None:
         """Compile or load the kernels, so that no event's time includes that."""
@@ -80,17 +94,44 @@ def _require_bending(settings: Settings) -> None:
         raise InputError(f"the field is {settings.field:g}: pT cannot be measured; give the field in tesla")
 
 
-def _chains(barrel: Barrel, settings: Settings, threads: int, watch: Stopwatch) -> tuple[Cover, Ids, Ids]:
+class _Chains(NamedTuple):
+    whole: Ids
+    short: Ids
+    patches: Ids  # by event
+    size: Ids  # likewise
+
+
+def _chains(barrel: Barrel, settings: Settings, threads: int, watch: Stopwatch) -> _Chains:
     wedged = Wedged.of(barrel, settings)
     watch.lap("wedges")
     cover = roomy_cover(wedged, settings.size)
     watch.lap("cover")
     whole, short = search(wedged, cover, settings, threads)
     watch.lap("search")
-    return cover, whole, short
+    return _Chains(whole, short, np.diff(cover.offsets[:: settings.wedges]), np.full(len(barrel.events), cover.size))
 
 
-def _tracks(event_id: int, fits: Fits, rows: Ids, hit_id: Ids) -> Tracks:
+def _chains_from_beam(barrel: Barrel, settings: Settings, threads: int, watch: Stopwatch) -> tuple[Barrel, _Chains]:
+    """Search about the given beam, or else about the axis, and again in the events whose beam lies elsewhere."""
+    barrel = barrel.about(settings.beam)
+    chains, beam = _chains(barrel, settings, threads, watch), barrel.beam.copy()
+    if settings.beam is None and (unsure := ~starts_at_beam(barrel, chains.whole, settings)).any():
+        beam[unsure] = locate_beam(barrel.take(unsure), settings, threads)
+        barrel, moved = barrel.about(beam), np.count_nonzero(beam, axis=1) > 0
+        watch.lap("beam")
+        if moved.any():
+            again = _chains(barrel.take(moved), settings, threads, watch)
+            chains.patches[moved], chains.size[moved] = again.patches, again.size
+            whole, short = (own[~moved[barrel.events_of(own)]] for own in (chains.whole, chains.short))
+            chains = chains._replace(whole=np.vstack([whole, again.whole]), short=np.vstack([short, again.short]))
+            beam[moved] = refined_beam(barrel.take(moved), again.whole, settings)
+            barrel = barrel.about(beam)
+    watch.lap("beam")
+    return barrel, chains
+
+
+def _tracks(barrel: Barrel, fits: Fits, rows: Ids) -> Tracks:
+    """Their `event_id` is the event's place in the block."""
     present = rows >= 0
     columns = {
         "chi2": fits.chi2,
@@ -106,4 +147,5 @@ def _tracks(event_id: int, fits: Fits, rows: Ids, hit_id: Ids) -> Tracks:
         "pt": 1 / np.maximum(abs(fits.q_over_pt), 1 / _HIGHEST_PT),
         "charge": np.where(fits.q_over_pt < 0, -1, 1),
     }
-    return Tracks.of_event(event_id, np.append(0, present.sum(axis=(1, 2)).cumsum()), hit_id[rows[present]], columns)
+    event, offsets = barrel.events[barrel.events_of(rows[..., 0])], np.append(0, present.sum(axis=(1, 2)).cumsum())
+    return Tracks(event, np.arange(len(event)), offsets, barrel.hit_id[rows[present]], columns)

@@ -6,7 +6,6 @@ the line through its first and last hits, and the margins say how far from that 
 lacks one of those two hits, the place where it crossed that layer, or would have, serves as well.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,73 +29,80 @@ _ROUNDING = 1e-12  # rad
 
 @dataclass(frozen=True)
 class Layout:
-    """The field of a barrel's wedges and, by layer, what a wedge gains on each side and the margin in z."""
+    """For each event, the field of its wedges and, by layer, what a wedge gains on each side and the margin in z."""
 
     field: Field
     growth: Floats
     z_margin: Floats
-    steepest: float
+    steepest: Floats
 
 
-def layout_of(radii: Floats, spread: Floats, half_length: float, settings: Settings, off_axis: float = 0.0) -> Layout:
+def layout_of(radii: Floats, spread: Floats, half_length: Floats, settings: Settings, off_axis: Floats) -> Layout:
     """A beam `off_axis` mm from the axis leaves a track nearly straight in (r, z), but moves its z0."""
-    spread = spread + off_axis**2 / (2 * radii)
-    steepest = min((half_length + settings.max_z0) / radii[-1], _STEEPEST)
-    bend, on = settings.max_bend, np.eye(len(radii))
-    growth = turn(bend, radii + spread) - turn(bend, radii[0] - spread[0]) + _ROUNDING
-    z_margin, beam_margin, end_margin = np.zeros(len(radii)), 0.0, 0.0
+    spread, (events, layers), first = spread + off_axis[:, None] ** 2 / (2 * radii), radii.shape, radii[:, :1]
+    steepest = np.minimum((half_length + settings.max_z0) / radii[:, -1], _STEEPEST)
+    bend, on = settings.max_bend, np.eye(layers)
+    growth = turn(bend, radii + spread) - turn(bend, first - spread[:, :1]) + _ROUNDING
+    z_all, end_margin = np.zeros((events, layers + 1)), 0.0  # for each layer, and then for the beam
     if settings.margin:
-        depth = (np.append(radii, 0)[:, None] - radii[0]) / (radii[-1] - radii[0])  # of each layer, then of the beam
-        off_line = np.eye(len(depth), len(radii)) - (1 - depth) * on[0] - depth * on[-1]
+        depth = ((np.hstack([radii, 0 * first]) - first) / (radii[:, -1:] - first))[..., None]
+        off_line = np.eye(layers + 1, layers) - (1 - depth) * on[0] - depth * on[-1]
         phi_width, z_width = worst_widths(radii, steepest, settings, on - on[0], off_line)
-        displacement = abs(off_line @ (path(bend, radii) - radii)) + abs(off_line) @ spread
-        z_all = settings.margin * z_width + steepest * displacement + _TIE
-        growth, z_margin = growth + settings.margin * phi_width, z_all[:-1]
-        beam_margin, end_margin = z_all[-1], _TIE
-    growth[0] = 0
-    near, far = settings.max_z0 + beam_margin + steepest * off_axis, half_length + end_margin
-    return Layout(Field(Gate(0.0, -near, near), Gate(radii[-1], -far, far)), growth, z_margin, steepest)
+        bowing = np.vecdot(off_line, (path(bend, radii) - radii)[:, None])
+        displacement = abs(bowing) + np.vecdot(abs(off_line), spread[:, None])
+        z_all = settings.margin * z_width + steepest[:, None] * displacement + _TIE
+        growth, end_margin = growth + settings.margin * phi_width, _TIE
+    growth[:, 0] = 0
+    near, far = settings.max_z0 + z_all[:, -1] + steepest * off_axis, half_length + end_margin
+    return Layout(Field(Gate(0.0, -near, near), Gate(radii[:, -1], -far, far)), growth, z_all[:, :-1].copy(), steepest)
+
+
+def ideal_layout(radii: Floats, half_length: float, settings: Settings) -> Layout:
+    """Return that of one event on thin cylinders about its beam."""
+    return layout_of(radii[None], np.zeros((1, len(radii))), np.array([half_length]), settings, np.zeros(1))
 
 
 def layout_for(barrel: Barrel, settings: Settings) -> Layout:
     """A track that lacks the last layer may have left through the barrel's end, so the field reaches beyond that."""
     radii, half_length = barrel.radii, half_length_of(barrel)
     if settings.margin and may_lack_a_layer(barrel, settings):
-        beyond = (half_length_of(barrel, len(radii) - 2) + settings.max_z0) * radii[-1] / radii[-2] - settings.max_z0
-        half_length = max(half_length, beyond)
-    return layout_of(radii, barrel.spread, half_length, settings, math.hypot(*barrel.beam))
+        beyond = (half_length_of(barrel, -2) + settings.max_z0) * radii[:, -1] / radii[:, -2] - settings.max_z0
+        half_length = np.maximum(half_length, beyond)
+    return layout_of(radii, barrel.spread, half_length, settings, np.hypot(*barrel.beam.T))
 
 
 def may_lack_a_layer(barrel: Barrel, settings: Settings) -> bool:
-    return not settings.every_layer and len(barrel.radii) > FEWEST_LAYERS
+    return not settings.every_layer and barrel.layers > FEWEST_LAYERS
 
 
-def half_length_of(barrel: Barrel, layer: int | None = None) -> float:
-    """Return that of a layer, by default the last."""
-    z = barrel.z[barrel.on_layer(len(barrel.radii) - 1 if layer is None else layer)]
-    return max(math.ceil(max(-z[0], z[-1]) / _LENGTH_STEP), 1) * _LENGTH_STEP
+def half_length_of(barrel: Barrel, layer: int = -1) -> Floats:
+    """Return that of a layer in each event. It is counted from the last."""
+    lowest, highest = barrel.z[barrel.offsets[:, layer - 1]], barrel.z[barrel.offsets[:, layer] - 1]
+    return np.maximum(np.ceil(np.maximum(-lowest, highest) / _LENGTH_STEP), 1) * _LENGTH_STEP
 
 
 def sort_into_wedges(barrel: Barrel, growth: Floats, wedges: int) -> Features:
-    """Return the z of each wedge's hits. A feature's id is its row in the barrel."""
-    if (barrel.offsets[1:] - barrel.offsets[:-1]) @ np.minimum(1 + growth * wedges / np.pi, wedges) > MAX_COPIES:
+    """Return the z of each wedge's hits, event after event. A feature's id is its row in the barrel."""
+    if np.vdot(np.diff(barrel.offsets), np.minimum(1 + growth * wedges / np.pi, wedges)) > MAX_COPIES:
         raise InputError(f"{wedges:,} wedges overlap too much at this pT threshold: use fewer, or raise the threshold")
-    counts = np.zeros((wedges, len(growth)), np.int64)
+    counts = np.zeros((len(growth) * wedges, barrel.layers), np.int64)
     _deal(barrel, growth, counts, np.zeros(0, np.int64))
-    rows = np.empty(counts.sum(), np.int64)
-    _deal(barrel, growth, counts.cumsum().reshape(counts.shape) - counts, rows)
-    return Features.grouped(barrel.z[rows], rows, counts)
+    end = counts.cumsum().reshape(counts.shape)
+    rows = np.empty(end[-1, -1], np.int64)
+    _deal(barrel, growth, end - counts, rows)
+    return Features(barrel.z[rows], rows, end - counts, end)
 
 
 @kernel
-def _deal(barrel: Barrel, growth: Floats, cursor: Ids, rows: Ids) -> None:
+def _deal(barrel: Barrel, growth: Floats, cursors: Ids, rows: Ids) -> None:
     """Step the cursor of every wedge that holds a hit and, unless `rows` is empty, write the hit there."""
-    wedges = len(cursor)
-    for layer in range(len(growth)):
-        for hit in range(barrel.offsets[layer], barrel.offsets[layer + 1]):
-            first = _wedge_at(barrel.phi[hit] - growth[layer], wedges)
+    wedges = len(cursors) // len(growth)
+    for event, layer in np.ndindex(growth.shape):
+        cursor, gain = cursors[event * wedges :], growth[event, layer]
+        for hit in range(barrel.offsets[event, layer], barrel.offsets[event, layer + 1]):
+            first = _wedge_at(barrel.phi[hit] - gain, wedges)
             wedge = first % wedges
-            for _ in range(min(_wedge_at(barrel.phi[hit] + growth[layer], wedges) - first + 1, wedges)):
+            for _ in range(min(_wedge_at(barrel.phi[hit] + gain, wedges) - first + 1, wedges)):
                 if len(rows):
                     rows[cursor[wedge, layer]] = hit
                 cursor[wedge, layer] += 1
