@@ -59,7 +59,7 @@ def make_tables(seed, particle_ids=PARTICLE_IDS[0], fitted=()):
 def judged_at_once(monkeypatch):
     """How many events each call of `Tally.add` had. A block has at most 12."""
     sizes, add = [], Tally.add
-    monkeypatch.setattr("hitsieve.io.plain._BLOCK_EVENTS", 12)
+    monkeypatch.setattr("hitsieve.io.plain.BLOCK_EVENTS", 12)
     monkeypatch.setattr(Tally, "add", lambda self, match: sizes.append(len(match.truth.events.ids)) or add(self, match))
     return sizes
 
