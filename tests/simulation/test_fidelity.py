@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from hitsieve.simulation import load_detector, simulate_event
 from hitsieve.simulation.generators import Births
 from hitsieve.simulation.propagation import propagate
+from hitsieve.simulation.streams import Streams
 
 XYZ, LAYER = ["x", "y", "z"], ["volume_id", "layer_id"]
 
@@ -24,8 +25,9 @@ def trackml():
 def fly(detector, particles, seed):
     """Return the hits that real particles leave in our detector."""
     vertex, momentum = (particles[[kind + axis for axis in XYZ]].to_numpy().T for kind in "vp")
-    births = Births(211 * particles.q.to_numpy(), vertex, np.zeros(len(particles)), momentum)
-    hits = propagate(detector, births, np.random.default_rng(seed)).hits
+    rng = Streams([np.random.default_rng(seed)])
+    births = Births(211 * particles.q.to_numpy(), vertex, np.zeros(len(particles)), momentum, rng.each(len(particles)))
+    hits = propagate(detector, births, rng).hits
     columns = {name: hits[name] for name in XYZ} | {
         name: detector.geometry.surfaces[name][hits["surface"]] for name in LAYER
     }

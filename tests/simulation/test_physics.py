@@ -14,6 +14,7 @@ from hitsieve.simulation.field import solenoid_field
 from hitsieve.simulation.generators import Births
 from hitsieve.simulation.propagation import propagate
 from hitsieve.simulation.species import SPECIES, charge_of
+from hitsieve.simulation.streams import Streams
 
 RADII = np.array([30.0, 100.0, 400.0, 900.0])
 BARREL = f"[[barrel]]\nradius = {RADII.tolist()}\nhalf_length = 20000\nresolution = 0\ntime_resolution = 0\n"
@@ -25,9 +26,13 @@ def truth(event, *names):
     return [event.particles[name][event.labels.particle_id - 1] for name in names]
 
 
+def flown_from(detector, pdg, vertex, momentum, seed=0):
+    rng = Streams([np.random.default_rng(seed)])
+    return propagate(detector, Births(pdg, vertex, np.zeros(len(pdg)), momentum, rng.each(len(pdg))), rng)
+
+
 def fly(detector, vertex, momentum, pdg=-13):
-    births = Births(np.array([pdg]), np.array(vertex, float)[:, None], np.zeros(1), np.array(momentum, float)[:, None])
-    return propagate(detector, births, np.random.default_rng(0)).hits
+    return flown_from(detector, np.array([pdg]), np.array([vertex], float).T, np.array([momentum], float).T).hits
 
 
 @pytest.mark.parametrize("bz", [2.0, -3.5])
@@ -115,8 +120,8 @@ def test_energy_loss_is_silicons_and_grows_for_slow_particles(detector_from):
     detector = detector_from(f"{PLANES}x0 = 0.005")
 
     def loss(p):
-        births = Births(np.full(5000, 2212), np.zeros((3, 5000)), np.zeros(5000), np.tile([[0], [0], [p]], 5000))
-        after = np.linalg.norm(propagate(detector, births, np.random.default_rng(3)).ends.momentum, axis=0)
+        flown = flown_from(detector, np.full(5000, 2212), np.zeros((3, 5000)), np.tile([[0], [0], [p]], 5000), seed=3)
+        after = np.linalg.norm(flown.ends.momentum, axis=0)
         return np.median(np.hypot(p, 0.93827) - np.hypot(after, 0.93827))
 
     assert loss(10.0) == pytest.approx(0.29e-3 * 0.937, rel=0.1)  # 0.29 MeV in a millimetre
@@ -200,7 +205,7 @@ def test_species_agree_with_the_particle_data_group(species):
 def test_electrons_alone_radiate_and_keep_one_part_in_e_over_a_radiation_length(detector_from):
     detector, count = detector_from(f"{PLANES}x0 = 0.25\n[physics]\nscattering = false"), 20_000
     pdg, momentum = np.resize([11, -11, 13, 211], count), np.outer([0, 0, 1000.0], np.ones(count))
-    flown = propagate(detector, Births(pdg, 0 * momentum, np.zeros(count), momentum), np.random.default_rng(0))
+    flown = flown_from(detector, pdg, 0 * momentum, momentum)
     kept, electron = flown.ends.momentum[2] / 1000, abs(pdg) == 11
     assert kept[electron].mean() == pytest.approx(np.exp(-0.5), abs=0.01)
     assert np.mean(kept[electron] ** 2) == pytest.approx(3 ** (-0.5 / np.log(2)), abs=0.01)

@@ -1,7 +1,9 @@
 """`hitsieve.simulate`: training samples and events from a detector's description."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,12 +11,15 @@ import numpy as np
 
 from hitsieve.data import Event
 from hitsieve.simulation import Detector, load_detector, simulate_event, simulate_sample
+from hitsieve.simulation.events import events_at_once, simulate_events
+from hitsieve.simulation.joined import Joined
 from hitsieve.simulation.schema import whole
 from hitsieve.support.errors import InputError
 from hitsieve.support.kinds import Kind
 from hitsieve.support.progress import progress
 
 MAX_EVENTS = 10_000_000
+_FEW = 50  # events, that are not worth compiling for, and whose files one thread writes in a row
 _EVENT_FILE = re.compile(r"event([0-9]+)-\w+\.parquet")
 
 
@@ -38,6 +43,14 @@ class Job(NamedTuple):
             return simulate_sample(self.detector, self.sample, self.seed)
         return simulate_event(self.detector, event_id, self.seed, self.pileup, self.background)
 
+    def make_together(self, event_ids: range) -> Joined:
+        return simulate_events(self.detector, event_ids, self.seed, self.pileup, self.background)
+
+    def blocks(self, most: int) -> Iterator[range]:
+        """Return the events that are made together."""
+        size = 1 if self.sample is not None else min(events_at_once(self.detector, self.pileup, self.background), most)
+        return (range(first, min(first + size, self.events)) for first in range(0, self.events, size))
+
 
 def simulate(
     detector: str | Path | Detector,
@@ -56,7 +69,8 @@ def simulate(
     job = plan(detector, sample, events, pileup, background, seed)
     if sample is not None:
         return job.make(0)
-    return [job.make(event_id) for event_id in progress(range(job.events), "Simulating")]
+    made = chain.from_iterable(map(job.make_together, job.blocks(MAX_EVENTS if job.events > _FEW else 1)))
+    return list(progress(made, "Simulating", job.events))
 
 
 def plan(
@@ -77,24 +91,33 @@ def plan(
 
 
 def simulate_to_folder(
-    job: Job, folder: Path, threads: int | None, scheduler: str | None, *, overwrite: bool = False
+    job: Job, folder: Path, threads: int | None, scheduler: str | None, *, packed: bool = False, overwrite: bool = False
 ) -> tuple[int, int]:
-    """Write each event as soon as it is made. Return the number of hits, and of earlier events left in the folder."""
+    """Write each event as soon as it is made. Return the number of hits, and of earlier files of them that are left.
+
+    If `packed`, the events that are made together share their files, which are named after the first.
+    """
     from hitsieve.batch import ordered_map
 
-    others = _require_folder(job, folder, overwrite)
-    work = partial(_write, job, folder.resolve(), overwrite)
-    written = ordered_map(work, range(job.events), threads=threads, scheduler=scheduler)
+    blocks = job.blocks(MAX_EVENTS if packed else _FEW if job.events > _FEW else 1)
+    others = _require_folder(job, folder, len(next(job.blocks(MAX_EVENTS))) if packed else 1, overwrite)
+    work = partial(_write, job, folder.resolve(), packed, overwrite)
+    written = chain.from_iterable(ordered_map(work, blocks, threads=threads, scheduler=scheduler))
     return sum(progress(written, "Simulating", job.events)), others
 
 
-def _require_folder(job: Job, folder: Path, overwrite: bool) -> int:
+def _require_folder(job: Job, folder: Path, per_file: int, overwrite: bool) -> int:
     """Check every file that the job will replace, and that the events which it leaves are like its own."""
     from hitsieve.io.saving import recipe_of, require_room
 
     found = (_EVENT_FILE.fullmatch(path.name) for path in folder.glob("event*") if job.sample is None)
     numbers = sorted({0, *(int(name[1]) for name in found if name)})
     for number in numbers:
+        if number < job.events and number % per_file:
+            raise InputError(
+                f"{folder} holds files of event {number}, which would be there twice: choose another folder, move the "
+                "earlier events, or leave out --packed"
+            )
         if number < job.events:
             require_room(folder, _name(job, number), ("hits", "particles"), Kind.SIMULATION, overwrite)
     others = [path for n in numbers if n >= job.events and (path := folder / f"event{n}-hits.parquet").exists()]
@@ -110,9 +133,15 @@ def _name(job: Job, event_id: int) -> str:
     return "sample" if job.sample is not None else f"event{event_id}"
 
 
-def _write(job: Job, folder: Path, overwrite: bool, event_id: int) -> int:
+def _write(job: Job, folder: Path, packed: bool, overwrite: bool, event_ids: range) -> list[int]:
+    """Return the hits of each event."""
     from hitsieve.io import write_event
 
-    event = job.make(event_id)
-    write_event(event, folder, _name(job, event_id), recipe=job.recipe, overwrite=overwrite)
-    return len(event.hits)
+    write = partial(write_event, folder=folder, recipe=job.recipe, overwrite=overwrite)
+    if len(event_ids) == 1:
+        write(event := job.make(event_ids[0]), name=_name(job, event_ids[0]))
+        return [len(event.hits)]
+    joined = job.make_together(event_ids)
+    for event in [joined.merged] if packed else joined:
+        write(event, name=_name(job, event.event_id), ids=joined.own_ids() if packed else None)
+    return joined.hits.tolist()

@@ -28,6 +28,7 @@ def simulate(
         int | None, typer.Option(metavar="HITS", help="Noise hits in an event. Default: the detector's.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
+    packed: Annotated[bool, typer.Option("--packed", help="Put small events by the thousand in each file.")] = False,
     threads: Annotated[int | None, typer.Option(help="Events made at once. Default: the usable cores.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     overwrite: Overwrite = False,
@@ -36,7 +37,7 @@ def simulate(
     from hitsieve.api.simulate import plan, simulate_to_folder
 
     job = plan(detector, sample, events, pileup, background, seed)
-    hits, others = simulate_to_folder(job, output, threads, scheduler, overwrite=overwrite)
+    hits, others = simulate_to_folder(job, output, threads, scheduler, packed=packed, overwrite=overwrite)
     made = f"a sample of {sample:,} tracks" if sample else f"{events:,} event{'s' * (events != 1)}"
     print(f"Wrote {made} with {hits:,} hits to {output}")
     if others:

@@ -6,6 +6,7 @@ structs       named tuples by address
 simd, rows    vector registers, and operations on rows of numbers with them; `min_plus` is the trigger's
 lanes         arithmetic on those registers, for one track in each lane
 vectors       three-vectors as tuples
+generators    NumPy's random generators by address
 instructions  bit counts, atomics and the cycle counter
 memory        alignment and prefetching
 threads       `parallel_for` in compiled code

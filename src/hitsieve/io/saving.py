@@ -21,11 +21,13 @@ from hitsieve.support.outputs import FORCE, require_replaceable
 FORMAT_VERSION = 1
 
 
-def write_event(event: Event, folder: PathLike, name: str, *, recipe: str = "", overwrite: bool = False) -> Path:
+def write_event(
+    event: Event, folder: PathLike, name: str, *, recipe: str = "", overwrite: bool = False, ids: dict | None = None
+) -> Path:
     """Write NAME-hits.parquet and, with truth, NAME-particles.parquet, together or not at all. Return the first.
 
     Labels go in the hits' `particle_id` column or, if they have weights or share hits, in NAME-truth.parquet. Only a
-    simulation has a `recipe`, which says what it was made from.
+    simulation has a `recipe`, which says what it was made from. If it is many events, `ids` has their ids by part.
     """
     hits, labels = _hit_columns(event.hits), event.labels
     column = None if labels is None else _particle_column(event.hits, labels)
@@ -34,7 +36,7 @@ def write_event(event: Event, folder: PathLike, name: str, *, recipe: str = "", 
         "truth": None if labels is None or column is not None else _label_columns(labels),
         "hits": hits if column is None else hits | {"particle_id": column},  # last: it marks the event as complete
     }
-    written = {part: columns for part, columns in parts.items() if columns is not None}
+    written = {part: columns | (ids or {}).get(part, {}) for part, columns in parts.items() if columns is not None}
     left = require_room(Path(folder), name, written, Kind.SIMULATION if recipe else Kind.EVENT, overwrite)
     misleading = {"particles": labels is not None, "truth": column is None}  # a reader would take them as this event's
     paths = [_path(folder, name, part) for part in written]

@@ -2,7 +2,8 @@
 
 `description` lists the keys of a detector file, and `loading` reads one into a `Detector`. `generators` makes
 particles, `propagation` carries them through the `field` and the `geometry`, `readout` turns crossings into hits,
-`secondaries` makes the products of decays and interactions, and `events` puts these and the `noise` together.
+`secondaries` makes the products of decays and interactions, and `events` puts these and the `noise` together. Small
+events are simulated side by side: `streams` gives each its own random numbers, and `joined` takes them apart.
 
 `layout` expands the tables of `layers` into `records`. What leans, is turned or has `faults` is made of `pieces`, which
 `piece_crossing` finds on a track. `strips` moves hits to the centres of their strips.

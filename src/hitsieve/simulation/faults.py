@@ -22,11 +22,11 @@ class AsBuilt(NamedTuple):
     clock: np.ndarray  # ns, added to the times of tracks' hits
     noise: np.ndarray  # mean number of further hits in an event
 
-    def alive(self, hits: np.ndarray) -> np.ndarray:
-        return hits[~self.dead[self.geometry.pieces_of(hits)]]
+    def is_alive(self, hits: np.ndarray) -> np.ndarray:
+        return ~self.dead[self.geometry.pieces_of(hits)]
 
     def seen(self, hits: np.ndarray) -> np.ndarray:
-        hits = self.alive(hits)
+        hits = hits[self.is_alive(hits)]
         hits["t"] += self.clock[self.geometry.pieces_of(hits)]
         return hits
 

@@ -10,6 +10,7 @@ import numpy as np
 from hitsieve.simulation.generators import Births, joined, or_isotropic, turned
 from hitsieve.simulation.propagation import DECAYED, INTERACTED, Flown
 from hitsieve.simulation.species import PION, PROTON, SPECIES, Species, property_of
+from hitsieve.simulation.streams import Streams
 
 _PRODUCTS_AT_1_GEV = 1.3  # mean number; it grows with the fourth root of the energy
 _CHARGED = 0.55
@@ -21,7 +22,7 @@ _SOFTEST = 0.1  # GeV: a softer product does not leave the material
 _CLEARANCE = 1e-3  # mm: products start just off the surface that made them
 
 
-def secondaries(flown: Flown, rng: np.random.Generator) -> Births:
+def secondaries(flown: Flown, rng: Streams) -> Births:
     parts = [_interaction_products(flown.ends.take(flown.fates == INTERACTED), rng)]
     decayed = flown.ends.take(flown.fates == DECAYED)
     for species in SPECIES:
@@ -30,11 +31,11 @@ def secondaries(flown: Flown, rng: np.random.Generator) -> Births:
     return joined(parts)
 
 
-def _decay_products(parents: Births, species: Species, rng: np.random.Generator) -> list[Births]:
+def _decay_products(parents: Births, species: Species, rng: Streams) -> list[Births]:
     masses = [float(property_of(np.array(pdg), "mass")) if pdg else 0.0 for pdg in species.products]
     mass = species.mass
     size = np.sqrt((mass**2 - sum(masses) ** 2) * (mass**2 - (masses[0] - masses[1]) ** 2)) / (2 * mass)
-    at_rest = rng.normal(size=parents.momentum.shape)
+    at_rest = rng.normal_vectors(parents.event)
     at_rest *= size / np.linalg.norm(at_rest, axis=0)
     energy = np.hypot(np.linalg.norm(parents.momentum, axis=0), mass)
     products = []
@@ -45,20 +46,20 @@ def _decay_products(parents: Births, species: Species, rng: np.random.Generator)
     return products
 
 
-def _interaction_products(parents: Births, rng: np.random.Generator) -> Births:
+def _interaction_products(parents: Births, rng: Streams) -> Births:
     size, mass = np.linalg.norm(parents.momentum, axis=0), property_of(parents.pdg, "mass")
     available = np.hypot(size, mass) - mass
-    source = np.repeat(np.arange(len(size)), 1 + rng.poisson(_PRODUCTS_AT_1_GEV * available**0.25))
-    count = len(source)
-    pdg = np.where(rng.random(count) < _PROTONS, PROTON, rng.choice([PION, -PION], count))
-    own_mass, fragment = property_of(pdg, "mass"), rng.random(count) < _FRAGMENTS
-    share = rng.exponential(size=count)
+    source = np.repeat(np.arange(len(size)), 1 + rng.poisson(_PRODUCTS_AT_1_GEV * available**0.25, parents.event))
+    events = parents.event[source]
+    pdg = np.where(rng.random(events) < _PROTONS, PROTON, PION * (1 - 2 * rng.below(2, events)))
+    own_mass, fragment = property_of(pdg, "mass"), rng.random(events) < _FRAGMENTS
+    share = rng.exponential(events)
     kinetic = available[source] * share / np.bincount(source, share)[source]
     own_size = np.sqrt(kinetic * (kinetic + 2 * own_mass))
-    own_size = np.where(fragment, np.minimum(own_size, rng.gamma(5, _FRAGMENT_MOMENTUM / 5, count)), own_size)
-    angle = or_isotropic(np.arctan2(rng.gamma(2, _KICK / 2, count), own_size), fragment, rng)
-    direction = turned((parents.momentum / size)[:, source], angle, rng)
+    own_size = np.where(fragment, np.minimum(own_size, rng.gamma(5, _FRAGMENT_MOMENTUM / 5, events)), own_size)
+    angle = or_isotropic(np.arctan2(rng.gamma(2, _KICK / 2, events), own_size), fragment, events, rng)
+    direction = turned((parents.momentum / size)[:, source], angle, events, rng)
     products = Births(
-        pdg, parents.vertex[:, source] + _CLEARANCE * direction, parents.time[source], own_size * direction
+        pdg, parents.vertex[:, source] + _CLEARANCE * direction, parents.time[source], own_size * direction, events
     )
-    return products.take((rng.random(count) < _CHARGED) & (own_size > _SOFTEST))
+    return products.take((rng.random(events) < _CHARGED) & (own_size > _SOFTEST))

@@ -11,12 +11,13 @@ import numpy as np
 
 from hitsieve.simulation.geometry import Geometry
 from hitsieve.simulation.pieces import coordinates, points_at
+from hitsieve.simulation.streams import Events, Streams
 
 _AT_ONCE = 1 << 16  # hits; their poses take 96 bytes each
 _STRETCH = 0.01  # of its length, by which a strip may fall short of the edge before another is added
 
 
-def move_to_strips(geometry: Geometry, hits: np.ndarray, rng: np.random.Generator) -> None:
+def move_to_strips(geometry: Geometry, hits: np.ndarray, events: Events, rng: Streams) -> None:
     """Change in place those HIT records that are on layers of strips."""
     surfaces, pieces = geometry.surfaces, geometry.pieces
     if not surfaces["strip_length"].any():
@@ -27,7 +28,7 @@ def move_to_strips(geometry: Geometry, hits: np.ndarray, rng: np.random.Generato
         shapes, poses = pieces.shapes[piece], pieces.nominal[piece]
         length, stereo, sigma = (surfaces[name][part["surface"]] for name in ("strip_length", "stereo", "sigma_strip"))
         u, v = coordinates(shapes, poses, np.c_[part["x"], part["y"], part["z"]])
-        error = rng.normal(0, sigma)
+        error = sigma * rng.normal(events[rows])
         for own, centres in ((~shapes["round"], _on_modules), (shapes["round"], _on_ideal)):
             with np.errstate(divide="ignore", invalid="ignore"):  # in branches that are not taken
                 u[own], v[own] = centres(shapes[own], u[own], v[own], length[own], stereo[own], error[own])
