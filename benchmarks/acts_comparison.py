@@ -1,4 +1,4 @@
-"""Run hitsieve and tuned ACTS on the same events, and print both.
+"""Run hitsieve and ACTS's quickest chain on the same events, and print both.
 
     python benchmarks/acts_comparison.py                               pile-up 200
     python benchmarks/acts_comparison.py --pileup 50 200 400 1000      also plots time against hits
@@ -22,7 +22,7 @@ from acts_tools.generators import Collisions
 from acts_tools.workspace import in_own_process, reconstruct, simulated
 
 FIGURES = ("prompt", "primary", "all", "fakes", "duplicates", "hit_efficiency")
-TYPICAL, DENSE = 200, 400  # the pile-ups beyond which fewer copies, and then fewer events, are taken
+TYPICAL, DENSE = 200, 400  # pile-ups beyond which fewer copies, and then fewer events and ACTS's triplets, are taken
 TIMED_HITS = 60_000_000  # in the long run, by default: enough that the spread of start-up times does not matter
 
 
@@ -44,7 +44,8 @@ def compare(pileup: int, model: Path, arguments: argparse.Namespace) -> Comparis
     collisions = Collisions(count, pileup, arguments.seed)
     events, output = simulated(collisions, arguments.work), arguments.work / f"results-{pileup}"
     print(f"Finding at pile-up {pileup}", flush=True)
-    peer = reconstruct(collisions, arguments.work, output / "acts.parquet")
+    chain = "whole" if arguments.whole_event else "prompt" if pileup <= DENSE else "triplets"
+    peer = reconstruct(collisions, arguments.work, output / "acts.parquet", chain)
     tracks, stats = output / "hitsieve.parquet", output / "stats.json"
     costs.run("find", events, "--model", model, "--threads", 1, "-o", tracks, "--stats", stats)  # compiles, too
     hits = sum(event["hits"] for event in json.loads(stats.read_text())["events"])

@@ -1,4 +1,4 @@
-"""Run one ACTS sequence with ACTS's tuned triplet seeder and again with hitsieve's, and print both.
+"""Run ACTS's Kalman filter on the seeds of its graph, of its tuned triplets and of hitsieve, and print all three.
 
 A particle is seeded if all of a seed's hits are its own. Efficiencies are for `prompt` particles, and times are CPU
 time on one thread. Seeding includes making the space points; the whole chain ends with ambiguity resolution.
@@ -37,8 +37,8 @@ def main() -> None:
     model = common.trained_model(arguments)
     collisions = Collisions(arguments.events, arguments.pileup, arguments.seed)
     events, rows = simulated(collisions, arguments.work), []
-    for name, seeder in {"ACTS": None, "hitsieve": model}.items():
-        run = reconstruct(collisions, arguments.work, arguments.work / "seeding" / f"{name.lower()}.parquet", seeder)
+    for name, seeder in {"graph": "prompt", "triplets": "triplets", "hitsieve": model}.items():
+        run = reconstruct(collisions, arguments.work, arguments.work / "seeding" / f"{name}.parquet", seeder)
         tracks = hitsieve.evaluate(run.tracks, events)
         seeding, chain = run.seconds["space points"] + run.seconds["seeding"], sum(run.seconds.values())
         figures = percent(tracks["prompt"]), percent(tracks["fakes"])

@@ -1,4 +1,4 @@
-"""Both TrackML presets on a public TrackML event, beside ACTS's time on its own pile-up 200 events.
+"""Both TrackML presets on a public TrackML event, each beside ACTS's time for such tracks at pile-up 200.
 
     python benchmarks/trackml_event.py event000021000-hits.csv.gz
 
@@ -13,12 +13,13 @@ from tempfile import TemporaryDirectory
 from acts_tools import common, costs
 from acts_tools.common import percent, print_table
 from acts_tools.generators import Collisions
-from acts_tools.workspace import reconstruct, simulated
+from acts_tools.workspace import reconstruct
 
 from hitsieve.io.naming import event_id_of
 
 FIGURES = ("prompt", "primary", "all", "fakes", "duplicates")
 FEW, MANY = 2, 32
+PEERS = {"trackml": "prompt", "trackml-all": "whole"}
 CASES = [("trackml", ("hits",)), ("trackml-all", ("hits", "cells")), ("trackml-all", ("hits",))]
 
 
@@ -38,7 +39,12 @@ def row(preset: str, kinds: tuple[str, ...], event: Path, peer_seconds: float) -
         find(links[0])  # trains and compiles
         figures, few, many = costs.evaluate(tracks, event), find(*links[:FEW]), find(*links)
     seconds = (many.cpu - few.cpu) / (MANY - FEW)
-    cost = f"{seconds * 1e3:.0f}", f"{seconds / peer_seconds:.2f}", f"{many.peak_bytes / 1e6:,.0f}"
+    cost = (
+        f"{seconds * 1e3:.0f}",
+        f"{peer_seconds * 1e3:,.0f}",
+        f"{seconds / peer_seconds:.3f}",
+        f"{many.peak_bytes / 1e6:,.0f}",
+    )
     return [preset, " and ".join(kinds), *(percent(figures[key]) for key in FIGURES), *cost]
 
 
@@ -47,12 +53,12 @@ def main() -> None:
     parser.add_argument("event", type=Path)
     arguments = parser.parse_args()
     collisions = Collisions(arguments.events, 200, arguments.seed)
-    simulated(collisions, arguments.work)
-    peer = sum(
-        reconstruct(collisions, arguments.work, arguments.work / "results-200" / "acts.parquet").seconds.values()
-    )
-    rows = [row(preset, kinds, arguments.event, peer) for preset, kinds in CASES]
-    print_table(["preset", "files", *FIGURES, "CPU ms an event", f"over ACTS's {peer * 1e3:,.0f} ms", "peak MB"], rows)
+    peers = {
+        peer: sum(reconstruct(collisions, arguments.work, arguments.work / f"{peer}.parquet", peer).seconds.values())
+        for peer in PEERS.values()
+    }
+    rows = [row(preset, kinds, arguments.event, peers[PEERS[preset]]) for preset, kinds in CASES]
+    print_table(["preset", "files", *FIGURES, "CPU ms an event", "ACTS's", "ours over ACTS's", "peak MB"], rows)
 
 
 if __name__ == "__main__":

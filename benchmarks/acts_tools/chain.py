@@ -1,7 +1,7 @@
 """ACTS on one thread: Fatras in its generic detector at 2 T, then seeding, Kalman filter and ambiguity resolution.
 
-The reconstruction is tuned for prompt tracks above 1 GeV, which makes it both faster and more efficient than ACTS's
-example settings. Lengths are in mm and momenta in GeV, which are ACTS's own units.
+`add_passes` is the peer. `add_reconstruction` is ACTS's usual sequence, which takes another seeder or its own triplets,
+tuned for prompt tracks above 1 GeV. Lengths are in mm and momenta in GeV, which are ACTS's own units.
 """
 
 import json
@@ -15,13 +15,13 @@ from typing import ClassVar
 import acts
 import acts.examples.json
 import numpy as np
-from acts import UnitConstants, examples
+from acts import examples
 from acts.examples import reconstruction, simulation
 
+from acts_tools.passes import CONFIRMATION, FIELD, PEERS, QUIET, algorithms_of, seed_uncertainties
 from hitsieve import Tracks
 
 LEVEL = acts.logging.ERROR
-FIELD = 2 * UnitConstants.T
 PIXELS, SHORT_STRIPS, LONG_STRIPS = (7, 8, 9), (12, 13, 14), (16, 17, 18)
 CELL_SIZES = {PIXELS: (0.05, 0.05), SHORT_STRIPS: (0.08, 1.2), LONG_STRIPS: (0.12, 10.8)}
 SEEDING_LAYERS = [(7, layer + 6) for layer in (2, 4, 6, 8)] + [(v, layer) for v in (8, 9) for layer in (2, 4, 6, 8)]
@@ -29,6 +29,8 @@ SEEDING_LAYERS = [(7, layer + 6) for layer in (2, 4, 6, 8)] + [(v, layer) for v 
 # The algorithms whose time counts. Simulation, truth matching and writing do not.
 STAGES = {
     "SpacePointMaker": "space points",
+    "MeasurementFilterAlgorithm": "space points",
+    "GraphBasedSeedingAlgorithm": "seeding",
     "GridTripletSeedingAlgorithm": "seeding",
     "HitsieveSeeding": "seeding",
     "TrackParamsEstimationAlgorithm": "seed parameters",
@@ -36,16 +38,6 @@ STAGES = {
     "GreedyAmbiguityResolutionAlgorithm": "ambiguities",
 }
 
-CONFIRMATION = acts.SeedConfirmationRangeConfig(
-    zMinSeedConf=-500,
-    zMaxSeedConf=500,
-    rMaxSeedConf=0,
-    nTopForSmallR=1,
-    nTopForLargeR=1,
-    seedConfMinBottomRadius=60,
-    seedConfMaxZOrigin=150,
-    minImpactSeedConf=1,
-)
 TRIPLETS = reconstruction.SeedFinderConfigArg(
     minPt=0.95,
     impactMax=0.5,
@@ -63,12 +55,6 @@ TRIPLETS = reconstruction.SeedFinderConfigArg(
     centralSeedConfirmationRange=CONFIRMATION,
     forwardSeedConfirmationRange=CONFIRMATION,
 )
-SEED_UNCERTAINTIES = {
-    "initialSigmas": [1, 1, UnitConstants.degree, UnitConstants.degree, 0, UnitConstants.ns],
-    "initialSigmaQoverPt": 0.1,
-    "initialSigmaPtRel": 0.1,
-    "initialVarInflation": [1.0] * 6,
-}
 GOOD_TRACKS = reconstruction.TrackSelectorConfig(
     nMeasurementsMin=7, maxHoles=2, maxOutliers=2, pt=(0.9, None), absEta=(None, 3.05), loc0=(-4, 4)
 )
@@ -133,7 +119,7 @@ class Chain(examples.Sequencer):
             self._call(lambda _: self.seconds.update({stage: process_time()}))
 
     def add_reconstruction(self, custom_seeder: Callable[..., str] | None = None) -> None:
-        """Reconstruct from ACTS's own seeds, or from another seeder's, into `found`."""
+        """Reconstruct from ACTS's triplets, or from another seeder's, into `found`."""
         algorithms = reconstruction.SeedingAlgorithm
         simulation.addDigiParticleSelection(self, simulation.ParticleSelectorConfig(removeNeutral=True, pt=(1, None)))
         reconstruction.addSeeding(
@@ -144,20 +130,39 @@ class Chain(examples.Sequencer):
             customSeeder=custom_seeder,
             seedFinderConfigArg=TRIPLETS,
             seedFinderOptionsArg=reconstruction.SeedFinderOptionsArg(beamPos=(0.0, 0.0), bFieldInZ=FIELD),
-            **SEED_UNCERTAINTIES,
+            **seed_uncertainties(),
         )
         reconstruction.addCKFTracks(self, *self.world, GOOD_TRACKS, KALMAN_FILTER)
         reconstruction.addAmbiguityResolution(self, AMBIGUITIES)
+        self._keep("seed-protoTracks", ["ambi_tracks"])
+
+    def add_passes(self, peer: str) -> None:
+        """Reconstruct with one of `PEERS`, into `found`. `seeds` gets those of its first pass."""
+        names, hits = [f"pass-{number}" for number in range(len(PEERS[peer]))], "measurement_subset"
+        for own, name in zip(PEERS[peer], names, strict=True):
+            for algorithm in algorithms_of(own, name, hits, self.world, self._json):
+                self.addAlgorithm(algorithm)
+            if name != names[-1]:
+                subsets = {"inputMeasurementSubset": hits, "outputMeasurementSubset": f"{name}-left"}
+                self.addAlgorithm(examples.MeasurementFilterAlgorithm(level=QUIET, inputTracks=name, **subsets))
+                hits = f"{name}-left"
+        self.addAlgorithm(
+            examples.SeedsToProtoTracks(level=QUIET, inputSeeds="pass-0-seeds", outputProtoTracks="listed")
+        )
+        self._keep("listed", names)
+
+    def _keep(self, seeds: str, tracks: list[str]) -> None:
         collector = self._call(self._collect)
         self.read_seeds = examples.ReadDataHandle(collector, examples.ProtoTrackContainer, "seeds")
-        self.read_seeds.initialize("seed-protoTracks")
-        self.read_tracks = examples.ReadDataHandle(collector, examples.ConstTrackContainer, "tracks")
-        self.read_tracks.initialize("ambi_tracks")
+        self.read_tracks = [examples.ReadDataHandle(collector, examples.ConstTrackContainer, name) for name in tracks]
+        for handle, name in zip([self.read_seeds, *self.read_tracks], [seeds, *tracks], strict=True):
+            handle.initialize(name)
 
     def _collect(self, context: examples.AlgorithmContext) -> None:
-        self.seeds.append(_as_tracks(context.eventNumber, [list(seed) for seed in self.read_seeds(context.eventStore)]))
+        store, event_id = context.eventStore, context.eventNumber
+        self.seeds.append(_as_tracks(event_id, [list(seed) for seed in self.read_seeds(store)]))
         self.found.append(
-            _as_tracks(context.eventNumber, list(map(_measurements, self.read_tracks(context.eventStore))))
+            _as_tracks(event_id, [_measurements(one) for read in self.read_tracks for one in read(store)])
         )
 
 

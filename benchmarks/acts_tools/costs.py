@@ -24,15 +24,19 @@ class Cost(NamedTuple):
     printed: str = ""
 
 
-def run(*arguments: object) -> Cost:
+def run(*arguments: object, **environment: str) -> Cost:
+    return run_python("-m", "hitsieve", *arguments, **environment)
+
+
+def run_python(*arguments: object, **environment: str) -> Cost:
+    """The caller must stay small, because a child's peak memory starts at its parent's."""
     with TemporaryFile("w+") as printed:
-        start = perf_counter()
-        line = [sys.executable, "-m", "hitsieve", *map(str, arguments)]
-        process = subprocess.Popen(line, stdout=printed, env=os.environ | _ONE_THREAD)
+        start, line = perf_counter(), [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(line, stdout=printed, env=os.environ | _ONE_THREAD | environment)
         _, status, usage = os.wait4(process.pid, 0)
         wall, process.returncode = perf_counter() - start, os.waitstatus_to_exitcode(status)
         if process.returncode:
-            sys.exit(f"hitsieve {arguments[0]} failed with status {process.returncode}")
+            sys.exit(f"python {' '.join(line[1:])} failed with status {process.returncode}")
         printed.seek(0)
         return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * _BYTES_PER_MAXRSS, printed.read())
 

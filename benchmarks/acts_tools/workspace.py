@@ -43,9 +43,12 @@ def simulated(generator: MuonGun | Collisions, work: Path) -> Path:
     return folder
 
 
-def reconstruct(events: Collisions, work: Path, output: Path, model: Path | None = None) -> Reconstruction:
-    """Run ACTS and write its tracks to `output`; with a model, from hitsieve's seeds. Every call times it anew."""
-    return in_own_process(_reconstruct, events, simulated(events, work), output, model)
+def reconstruct(events: Collisions, work: Path, output: Path, peer: str | Path) -> Reconstruction:
+    """Run ACTS and write its tracks to `output`. Every call times it anew.
+
+    `peer` is "prompt", "whole", "triplets", or the file of a model with which hitsieve makes the seeds.
+    """
+    return in_own_process(_reconstruct, events, simulated(events, work), output, peer)
 
 
 def _chain(generator: MuonGun | Collisions, folder: Path, scratch: str, write_csv: bool) -> Any:
@@ -71,10 +74,15 @@ def _simulate(generator: MuonGun | Collisions, folder: Path) -> None:
             hitsieve.write(event, folder / f"event{event.event_id}-hits.parquet")
 
 
-def _reconstruct(events: Collisions, folder: Path, output: Path, model: Path | None) -> Reconstruction:
+def _reconstruct(events: Collisions, folder: Path, output: Path, peer: str | Path) -> Reconstruction:
     with TemporaryDirectory() as scratch:
         chain = _chain(events, folder, scratch, write_csv=False)
-        chain.add_reconstruction(model and _warm_seeder(model, folder))
+        if isinstance(peer, Path):
+            chain.add_reconstruction(_warm_seeder(peer, folder))
+        elif peer == "triplets":
+            chain.add_reconstruction()
+        else:
+            chain.add_passes(peer)
         chain.run()
     seconds = {stage: total / events.events for stage, total in chain.seconds.items()}
     result = Reconstruction(output.with_stem(f"{output.stem}-seeds"), output, seconds)

@@ -32,13 +32,14 @@ def muons(tools, tmp_path_factory):
 def run_chain(tools, muons, scratch, seeder):
     gun, folder = muons
     chain = tools.chain.Chain(folder / "generated", gun.events, gun.seed, scratch)
-    chain.add_reconstruction(seeder)
+    (chain.add_passes if isinstance(seeder, str) else chain.add_reconstruction)(seeder)
     chain.run()
     return chain
 
 
-def test_acts_finds_the_stored_events_tracks_with_its_own_seeds(tools, muons, tmp_path):
-    chain = run_chain(tools, muons, tmp_path, None)
+@pytest.mark.parametrize("peer", [None, "prompt", "whole"])
+def test_acts_finds_the_stored_events_tracks_with_its_own_seeds(tools, muons, tmp_path, peer):
+    chain = run_chain(tools, muons, tmp_path, peer)
     result = hitsieve.evaluate(Tracks.concatenate(chain.found), muons[1])
     assert result["prompt_particles"] > 190
     assert result["prompt"] > 0.95
