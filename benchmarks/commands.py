@@ -8,6 +8,7 @@ and `--work` keeps them.
 """
 
 import argparse
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,8 @@ from typing import NamedTuple
 
 from acts_tools import costs
 from acts_tools.common import print_table
+
+from hitsieve.support.cache import cache_folder
 
 SHORT = 5  # seconds
 PROGRAM = """import hitsieve, time
@@ -31,6 +34,9 @@ INPUTS = {
     "one-barrel": "simulate pixel-barrel --events 1 --pileup 20 -o one-barrel",
     "barrels": "simulate pixel-barrel --events 50 -o barrels",
     "lines": "simulate planes --sample 10000 -o lines",
+    "beam": "simulate telescope --events 2 --background 100 -o beam",
+    "beam-sample": "simulate telescope --sample 10000 -o beam-sample",
+    "beam.model": "train beam-sample --hits 4000 --cells 20000 -o beam.model",
     "sample": "simulate trackml --sample 250000 -o sample",
     "one.parquet": "find one --model trackml -o one.parquet",
     "twenty.parquet": "find twenty --model trackml -o twenty.parquet",
@@ -57,6 +63,7 @@ ONE, FOUR, TWENTY = (
     ("4 events at pile-up 200", "four"),
     ("20 events at pile-up 200", "twenty"),
 )
+BEAM = "2 telescope events"
 BARRELS = ("1 barrel event at pile-up 20", "one-barrel"), ("50 barrel events at pile-up 200", "barrels")
 CASES = {
     "demo": [Case("its own event", "-o OUT", "'OUT'")],
@@ -70,8 +77,14 @@ CASES = {
         "{} -o OUT.model",
         "'{}', 'OUT.model'",
     ),
-    "tune": _both(ONE, FOUR, "trackml {} -o OUT.model", "'trackml', '{}', 'OUT.model'"),
-    "calibrate": _both(FOUR, TWENTY, "trackml {} -o OUT.model", "'trackml', '{}', 'OUT.model'"),
+    "tune": [
+        Case(BEAM, "beam.model beam -o OUT.model", "'beam.model', 'beam', 'OUT.model'"),
+        Case(FOUR[0], "trackml four -o OUT.model", "'trackml', 'four', 'OUT.model'"),
+    ],
+    "calibrate": [
+        Case(BEAM, "beam.model beam -o OUT.model", "'beam.model', 'beam', 'OUT.model'"),
+        Case(TWENTY[0], "trackml twenty -o OUT.model", "'trackml', 'twenty', 'OUT.model'"),
+    ],
     "find": _both(ONE, TWENTY, "{} --model trackml -o OUT.parquet", "'{}', 'trackml', 'OUT.parquet'"),
     "vertex": _both(ONE, TWENTY, "{}.parquet -o OUT.parquet", "'{}.parquet', 'OUT.parquet'"),
     "explain": _both(ONE, TWENTY, "{} --model trackml", "'{}', 'trackml'"),
@@ -102,7 +115,6 @@ def make_inputs(words: list[str]) -> None:
 
 
 def from_command_line(command: str, case: Case) -> costs.Cost:
-    make_inputs(case.line.split())
     with TemporaryDirectory(dir=".") as output:
         return costs.run(command, *case.line.replace("OUT", f"{output}/out").split())
 
@@ -114,7 +126,13 @@ def from_python(command: str, case: Case) -> costs.Cost:
 
 
 def row(command: str, case: Case) -> list[str]:
-    line, python = from_command_line(command, case), from_python(command, case)
+    """A run that had to compile or to train a preset is repeated."""
+    make_inputs(case.line.split())
+    cached, line = set(cache_folder().rglob("*")), from_command_line(command, case)
+    if cached != set(cache_folder().rglob("*")):
+        line = from_command_line(command, case)
+    python = from_python(command, case)
+    print(f"{command}, {case.input}: {line.wall:.1f} s", file=sys.stderr)
     _, *again = map(float, python.printed.split())
     return [
         command, case.input, f"{line.wall:.2f}", f"{line.cpu:.2f}", f"{line.peak_bytes / 1e6:,.0f}",
@@ -135,7 +153,6 @@ def main() -> None:
         (work := options.work or Path(temporary)).mkdir(parents=True, exist_ok=True)
         with chdir(work):
             for command in options.commands:
-                from_command_line(command, CASES[command][0])  # compiles, and trains the preset
                 rows += [row(command, case) for case in CASES[command][sizes]]
     print_table(["command", "input", "seconds", "of CPU", "MB", "Python: seconds", "again", "MB"], rows)
 

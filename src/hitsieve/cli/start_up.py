@@ -1,4 +1,4 @@
-"""A quick start for the commands that are run on thousands of files. The library alone changes none of this.
+"""A quick start for the commands. The library alone changes none of this.
 
 Imports are most of a short run. Arrow imports pandas to ask whether an array is one of its own, and Python's collector
 walks again and again through all that is loaded.
@@ -10,8 +10,6 @@ from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from typing import Any
-
-QUICK = ("find", "trigger", "cover", "evaluate", "simulate", "vertex", "demo")
 
 
 def started_quickly(name: str, command: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,9 +5,11 @@ costs, for an event of a given number of hits that are spread like the sample's.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
+from hitsieve.compiled.jit import kernel
 from hitsieve.hough.model.array import MAX_MISSES, MAX_VOTERS, PHI_BIN_STEP
 from hitsieve.hough.model.contents import DENSITY_BINS
 from hitsieve.hough.model.layers import DEPTH, Layers, T, U, V
@@ -115,7 +117,8 @@ class Sector:
         along = (place[..., axis] - self.layers.low[layer, axis]) / extent[:, axis] * DENSITY_BINS
         density = self.density[layer, along.clip(0, DENSITY_BINS - 1).astype(int)]
         measured = self.layers.measures[layer, : self.layers.dimensions]
-        return self.config.hits * density * np.where(measured, np.minimum(2 * half, extent), extent).prod(-1)
+        widths = np.where(measured, np.minimum(2 * half, extent), extent)
+        return self.config.hits * density * _over_last(np.multiply, widths)
 
     def confirming(self, place: np.ndarray, half: np.ndarray, scatter: np.ndarray) -> np.ndarray:
         """Return the same for the windows that a pair of hits leaves, which scattering keeps open."""
@@ -189,13 +192,25 @@ class Sector:
         return config.width * np.maximum(half, config.covering * whole)
 
 
+def _over_last(function: np.ufunc, values: np.ndarray) -> np.ndarray:
+    """NumPy's own reduction is slow along so short an axis."""
+    return reduce(function, (values[..., axis] for axis in range(values.shape[-1])))
+
+
 def _at_most(chances: np.ndarray) -> np.ndarray:
     """Return [misses, ...]: the chance of at most that many misses, given each voter's chance of a hit."""
     within = np.ones((MAX_MISSES + 1, *chances.shape[:-1]))
-    for chance in np.moveaxis(chances, -1, 0):
-        within[1:] = within[1:] * chance + within[:-1] * (1 - chance)
-        within[0] *= chance
+    _add_voters(np.ascontiguousarray(chances, float).reshape(-1, chances.shape[-1]), within.reshape(len(within), -1))
     return within
+
+
+@kernel
+def _add_voters(chances: np.ndarray, within: np.ndarray) -> None:
+    for row in range(len(chances)):
+        for chance in chances[row]:
+            for misses in range(MAX_MISSES, 0, -1):
+                within[misses, row] = within[misses, row] * chance + within[misses - 1, row] * (1 - chance)
+            within[0, row] *= chance
 
 
 @dataclass(frozen=True)
@@ -228,7 +243,9 @@ def _trials(counts: np.ndarray, axes: list[int], anywhere: bool) -> np.ndarray:
         steps[np.arange(len(axes)), axes] = 1
         moves = np.concatenate([steps[:, None] - steps, steps[:, None] + steps, -steps[:, None] - steps])
         places = np.searchsorted(_CHOICES, counts) + moves.reshape(-1, len(counts))
-    return np.vstack([counts, _CHOICES[places.clip(0, len(_CHOICES) - 1)]])
+    places = places.clip(0, len(_CHOICES) - 1)
+    _, distinct = np.unique(places @ len(_CHOICES) ** np.arange(len(counts)), return_index=True)
+    return np.vstack([counts, _CHOICES[places[np.sort(distinct)]]])
 
 
 @dataclass(frozen=True)
@@ -248,7 +265,7 @@ class _Search:
 
     def repeat_cost(self, trials: np.ndarray, half: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Return the cost of the further cells that real tracks fire, given the voters' windows and a cell's steps."""
-        repeats = np.maximum((half[:, None] / (steps + 1e-30)).min(-1).mean(-1), 1)
+        repeats = np.maximum(_over_last(np.minimum, half[:, None] / (steps + 1e-30)).mean(-1), 1)
         repeats[:, 0] **= 0.5 if self.phi_bins > 1 else 1  # neighbours in phi are handled together
         along = trials[:, :-1].copy()
         along[:, self.row_parameter] *= trials[:, -1]
