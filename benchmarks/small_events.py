@@ -4,6 +4,7 @@ python benchmarks/small_events.py OTHER/src [COMMAND...] [--events 20000] [--rou
 
 `find` and `evaluate` get telescope events of three tracks and six noise hits. `trigger` and `cover` get a tenth as many
 such events of the pixel barrel. Each side finds with its own preset, and both evaluate the other checkout's tracks.
+`simulate` makes a tenth as many telescope events, which only this checkout packs into files.
 A first run on a few events compiles and trains. Then the sides take turns, on one thread, and each counts with its
 best round of CPU time. `--folder` keeps the files. The other checkout has a cache of its own there.
 """
@@ -11,16 +12,13 @@ best round of CPU time. `--folder` keeps the files. The other checkout has a cac
 import argparse
 import json
 import math
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from acts_tools import costs
 
 import hitsieve
 from hitsieve.data.columns import rows_of
@@ -28,6 +26,7 @@ from hitsieve.data.hits import FIELD_KEY
 
 TRACKS, NOISE, FEW = 3, 6, 20
 DETECTORS = {"find": "telescope", "evaluate": "telescope", "trigger": "pixel-barrel", "cover": "pixel-barrel"}
+COMMANDS = [*DETECTORS, "simulate"]
 
 
 def write_events(detector: str, count: int, hits_file: Path) -> None:
@@ -57,14 +56,8 @@ def run(command: str, side: str, environment: dict[str, str], hits: Path) -> tup
         arguments += ["--model", DETECTORS[command]]
     elif command == "evaluate":
         arguments = [hits.with_name(hits.name.replace("-hits", "-find-theirs")), hits, "--json"]
-    line, before = [sys.executable, "-m", "hitsieve", command, *arguments], children_seconds()
-    printed = subprocess.run(line, env=os.environ | environment, check=True, stdout=subprocess.PIPE).stdout
-    return children_seconds() - before, json.loads(printed) if command == "evaluate" else pq.read_table(output)
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    cost = costs.run(command, *arguments, **environment)
+    return cost.cpu, json.loads(cost.printed) if command == "evaluate" else pq.read_table(output)
 
 
 def differences(ours: object, theirs: object, name: str = "") -> list[str]:
@@ -101,29 +94,47 @@ def compare(command: str, sides: dict[str, dict[str, str]], events: int, rounds:
         run(command, side, environment, few)
     turns = [[run(command, side, environment, many) for side, environment in sides.items()] for _ in range(rounds)]
     ours, theirs = (min(seconds for seconds, _ in own) for own in zip(*turns, strict=True))
-    print(
-        f"{command:9}{events:7,} events: {ours:6.2f} s against {theirs:6.2f}, {theirs / ours:5.1f} times as fast, "
-        f"{agreement(*(result for _, result in turns[-1]))}",
-        flush=True,
-    )
+    alike = agreement(*(result for _, result in turns[-1]))
+    print(f"{ratio_in_words(command, events, ours, theirs)}, {alike}", flush=True)
+
+
+def compare_simulating(sides: dict[str, dict[str, str]], events: int, rounds: int, folder: Path) -> None:
+    detector = folder / "small.toml"
+    detector.write_text(f'based_on = "telescope"\n[event]\ntracks = {TRACKS}\nnoise = {NOISE}\n')
+
+    def seconds(side: str) -> float:
+        with tempfile.TemporaryDirectory(dir=folder) as output:
+            arguments = ["simulate", detector, "-o", output, "--events", events, "--threads", 1]
+            return costs.run(*arguments, *["--packed"] * (side == "ours"), **sides[side]).cpu
+
+    turns = [list(map(seconds, sides)) for _ in range(rounds + 1)]  # the first compiles
+    print(ratio_in_words("simulate", events, *map(min, zip(*turns, strict=True))), flush=True)
+
+
+def ratio_in_words(command: str, events: int, ours: float, theirs: float) -> str:
+    return f"{command:9}{events:7,} events: {ours:6.2f} s against {theirs:6.2f}, {theirs / ours:5.1f} times as fast"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("other", type=Path)
-    parser.add_argument("commands", nargs="*", default=list(DETECTORS), metavar="COMMAND")
+    parser.add_argument("commands", nargs="*", default=COMMANDS, metavar="COMMAND")
     parser.add_argument("--events", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
-    if not (options.other / "hitsieve").is_dir() or not set(options.commands) <= set(DETECTORS):
-        parser.error(f"give a checkout's src folder, and then any of {', '.join(DETECTORS)}")
+    if not (options.other / "hitsieve").is_dir() or not set(options.commands) <= set(COMMANDS):
+        parser.error(f"give a checkout's src folder, and then any of {', '.join(COMMANDS)}")
     with tempfile.TemporaryDirectory() as temporary:
         folder = (options.folder or Path(temporary)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         theirs = {"PYTHONPATH": str(options.other.absolute()), "XDG_CACHE_HOME": str(folder / "cache")}
+        sides = {"ours": {}, "theirs": theirs}
         for command in options.commands:
-            compare(command, {"ours": {}, "theirs": theirs}, options.events, options.rounds, folder)
+            if command == "simulate":
+                compare_simulating(sides, max(options.events // 10, FEW), options.rounds, folder)
+            else:
+                compare(command, sides, options.events, options.rounds, folder)
 
 
 if __name__ == "__main__":
