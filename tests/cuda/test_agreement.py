@@ -26,6 +26,17 @@ def test_finds_the_cpu_tracks(case, assert_same_tracks):
         assert found.counts[name] == expected.counts[name]
 
 
+def test_dead_regions_vote_and_count_as_no_miss(partly_dead, grid_of, assert_same_tracks):
+    model, whole, hits = partly_dead
+    finder, grid, cells = HoughFinder(model, "cuda"), grid_of(model, hits), model.passes[0].cells
+    expected = fired_cells(Vote(cells, literal=True, dead=model.dead), grid)
+    assert len(expected.row) > len(fired_cells(Vote(cells), grid).row)
+    np.testing.assert_equal(finder.passes[0].fired_cells(grid), expected)
+    found = finder(hits).tracks
+    assert len(found) > len(HoughFinder(whole)(hits).tracks)
+    assert_same_tracks(found, HoughFinder(model)(hits).tracks)
+
+
 def test_an_event_without_hits_has_no_tracks(barrel):
     model, events = barrel
     assert len(HoughFinder(replace(model), "cuda")(events[0].take(np.arange(0))).tracks) == 0

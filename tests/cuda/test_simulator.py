@@ -19,7 +19,7 @@ def _simulated(*arguments):
 
 def test_the_simulator_agrees_with_the_reference_and_the_cpu(runtime):
     summary = _simulated("-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "test_agreement.py").splitlines()[-1]
-    assert summary.startswith("9 passed in")
+    assert summary.startswith("11 passed in")
 
 
 def test_the_benchmark_runs(runtime, tmp_path):

@@ -16,6 +16,7 @@ from hitsieve.compiled.instructions import intrinsic, signed
 from hitsieve.compiled.jit import jitted
 
 LINE = 64  # bytes
+_memcpy: Any = types.ExternalFunction("memcpy", types.uintp(types.uintp, types.uintp, types.uintp))
 
 
 def aligned(shape: int | tuple[int, ...], kind: Any = np.float64) -> np.ndarray:
@@ -40,6 +41,12 @@ def _prefetch(_: Any, address: Any) -> Any:
 @jitted
 def _address(array: np.ndarray, row: int) -> int:
     return signed(array.ctypes.data) + signed(row) * array.strides[0]
+
+
+@jitted
+def copy_bytes(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy a contiguous array to the start of another. Unlike a loop, this does not read the target first."""
+    _memcpy(target.ctypes.data, source.ctypes.data, source.size * source.itemsize)
 
 
 @jitted

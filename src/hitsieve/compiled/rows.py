@@ -1,6 +1,6 @@
 """Operations on rows of numbers: what each computes, and then its form for the CPU's vector registers.
 
-A `width` is a multiple of LANES. A GPU's thread runs the plain forms, but for `combine`.
+A `width` is a multiple of LANES. The CUDA backend has forms of its own.
 """
 
 from typing import Any
@@ -9,6 +9,11 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.simd import LANES, load, multiply_add, spread, store, within_box, within_one
+
+
+def any_order(count: int) -> range:
+    """Return the turns of a loop that do not depend on each other, and never break. A GPU shares them among threads."""
+    return range(count)
 
 
 def combine(
@@ -50,6 +55,9 @@ def near(points: np.ndarray, first: int, count: int, centre: tuple, half: tuple)
             inside &= abs(points[first + index, axis] - np.float32(centre[axis])) <= np.float32(half[axis])
         bits |= int(inside) << 4 * index
     return bits
+
+
+jitted(implements=any_order)(lambda count: range(count))
 
 
 @jitted

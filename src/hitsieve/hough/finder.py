@@ -1,6 +1,6 @@
 """Finding one event's tracks with a Model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from hitsieve.hough.effort import effort_allowed
 from hitsieve.hough.finding.cluster_sizes import sizes_disagree
 from hitsieve.hough.hits.checks import check_events
 from hitsieve.hough.hits.grid import Grid
-from hitsieve.hough.hits.local import LocalHits
+from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model import Model
@@ -57,7 +57,18 @@ class HoughFinder:
 
     @cached_property
     def placer(self) -> Placer:
-        return Placer(self.model)
+        return Placer(self.model, self._preparation[0])
+
+    @cached_property
+    def _preparation(self) -> tuple[Callable[..., LocalHits], Callable[..., Grid]]:
+        """How hits get their local coordinates, and become a pass's Grid."""
+        if self.backend != "cuda":
+            return to_local, build_grid
+        require_gpu()
+        from hitsieve.hough.backends.cuda.measuring import Measuring
+        from hitsieve.hough.backends.cuda.sorting import unsorted_grid
+
+        return Measuring(self.model.layers), unsorted_grid
 
     @cached_property
     def _constants(self) -> list[PassConstants]:
@@ -88,14 +99,14 @@ class HoughFinder:
         """
         allowed = effort_allowed(self.model.provenance["hits"])
         for number, run_pass in enumerate(self.passes):
-            grid = build_grid(self.model.layers, local, threads)
+            grid = self._preparation[1](self.model.layers, local, threads)
             watch.lap("sort")
             result = run_pass(grid, threads, watch, allowed)
             if number == 0 and sizes_disagree(self._constants[0], grid, result.candidates, result.accepted):
                 local = local._replace(cluster_sizes=local.cluster_sizes[:0])
                 allowed -= result.counts["effort"]
                 result = run_pass(grid._replace(cluster_sizes=local.cluster_sizes), threads, watch, allowed)
-                result.counts["ignored_cluster_sizes"] = len(grid.layer)
+                result.counts["ignored_cluster_sizes"] = int(local.counts.sum())
             allowed -= result.counts["effort"]
             if number + 1 < len(self.passes):
                 withdraw(result.candidates, result.accepted, grid.row, local)

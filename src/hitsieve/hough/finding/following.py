@@ -8,6 +8,7 @@ import numpy as np
 
 from hitsieve.compiled.instructions import bit_count, lowest_bit, signed
 from hitsieve.compiled.jit import jitted
+from hitsieve.compiled.rows import any_order
 from hitsieve.data.angles import TWO_PI, wrapped
 from hitsieve.hough import effort
 from hitsieve.hough.effort import BUDGET
@@ -33,7 +34,7 @@ def _start(track_model: TrackModel, grid: Grid, sector: int, work: Workspace) ->
     products = components_in(track_model, sector) * len(track_model.powers) * count
     work.usage[BUDGET] -= effort.FILTER_START + products // effort.PRODUCTS_PER_UNIT
     linearise(track_model, grid.periodic, sector, track.parameters, track.prior, work.state)
-    for slot in range(track_model.slot_count[sector]):
+    for slot in any_order(track_model.slot_count[sector]):
         layer = track_model.slot_layer[sector, slot]
         scale, first, stop = grid.scale[layer], grid.first_box[layer], grid.first_box[layer + 1]
         across = scale[V] if scale[V] > 0 else 1 / (np.sqrt(TWO_PI) * UNMEASURED)

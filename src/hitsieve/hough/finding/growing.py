@@ -9,6 +9,7 @@ import numpy as np
 
 from hitsieve.compiled.instructions import bit_count, signed
 from hitsieve.compiled.jit import jitted
+from hitsieve.compiled.rows import any_order
 from hitsieve.data.angles import wrapped
 from hitsieve.hough.finding.following import follow
 from hitsieve.hough.finding.overlap_hits import add_overlap_hits
@@ -22,7 +23,7 @@ from hitsieve.hough.model.track_model import MAX_SLOTS, TrackModel, sector_at
 _SEED_PRIOR = 2.0  # a slice's half-widths: the prior about a seed's parameters
 _BEYOND_RANGE = 0.1  # of a parameter's trained range: how far outside it a track is still trusted
 _SHORT = 5  # layers, up to which a track is always fitted again
-_MAX_THIRDS = 4
+MAX_THIRDS = 4
 _FULL_OF_HOLES = -13.0  # the log chance of its holes, below which a candidate may join the strips of two tracks
 
 
@@ -70,7 +71,7 @@ def grow(
     """
     track, count, home = work.track, len(constants.track_model.splits), signed(constants.cells.sector[slice_])
     thirds = (
-        min(work.lengths[THIRD], _MAX_THIRDS) if constants.cuts.branch or count > 2 * constants.layers.dimensions else 0
+        min(work.lengths[THIRD], MAX_THIRDS) if constants.cuts.branch or count > 2 * constants.layers.dimensions else 0
     )
     grew, best = False, constants.cuts.min_odds - np.log(float(len(grid.layer)))
     for third in range(max(thirds, 1)):
@@ -84,7 +85,7 @@ def grow(
                 into.parameters[row, parameter] = track.parameters[parameter]
             into.contested[row], into.pattern[row] = bit_count(track.contested[0]), track.pattern[0]
             into.hit_count[row] = add_overlap_hits(constants, grid, sector, size, work)
-            for index in range(into.hit_count[row]):
+            for index in any_order(into.hit_count[row]):
                 into.hits[row, index] = track.hits[index]
     return grew
 
@@ -115,7 +116,7 @@ def note_followed(cuts: Cuts, hits: tuple, grew: bool, followed: np.ndarray) -> 
 def claim(cuts: Cuts, candidates: Candidates, row: int, claimed: np.ndarray) -> None:
     doubtful = candidates.contested[row] >= IN_A_CORE or candidates.pattern[row] < _FULL_OF_HOLES
     if candidates.score[row] > cuts.min_odds + cuts.convincing and not doubtful:
-        for index in range(candidates.hit_count[row]):
+        for index in any_order(candidates.hit_count[row]):
             claimed[candidates.hits[row, index]] = True
 
 

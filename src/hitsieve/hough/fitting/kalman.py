@@ -15,7 +15,7 @@ import numpy as np
 
 from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.memory import aligned
-from hitsieve.compiled.rows import add_squares, clear_row, combine
+from hitsieve.compiled.rows import add_squares, any_order, clear_row, combine
 from hitsieve.compiled.simd import LANES
 from hitsieve.data.angles import wrapped
 from hitsieve.hough.hits.grid import Grid
@@ -64,7 +64,7 @@ class KalmanState(NamedTuple):
 @jitted
 def set_terms(track_model: TrackModel, sector: int, point: np.ndarray, count: int, state: KalmanState) -> None:
     centre, scale, scaled, terms = track_model.centre[sector], track_model.scale[sector], state.scaled, state.terms
-    for parameter in range(len(centre)):
+    for parameter in any_order(len(centre)):
         offset = (point[parameter] - centre[parameter]) * scale[parameter]
         scaled[parameter] = min(max(offset, -_EXTRAPOLATION), _EXTRAPOLATION)
     lowered, raised, terms[0] = state.lowered, state.raised, 1.0
@@ -86,12 +86,12 @@ def linearise(
     combine(state.mean, zeros, track_model.mean[sector], terms, width, 1.0)
     combine(state.slope, zeros, track_model.slope[sector], terms[: track_model.slope.shape[1]], width, 1.0)
     variance, covariance = state.variance, track_model.covariance[sector]
-    for component in range(width):
+    for component in any_order(width):
         variance[component] = covariance[component, component]
     for parameter in range(count):
         row, step = state.rows[parameter], scale[parameter] * prior[parameter]
         if parameter or not periodic or track_model.splits[0] > 1:
-            for term in range(len(terms)):
+            for term in any_order(len(terms)):
                 weights[term] = terms[lowered[parameter, term]] * powers[term, parameter]
             combine(row, zeros, track_model.mean[sector], weights[: len(terms)], width, step)
         else:
@@ -99,7 +99,7 @@ def linearise(
         row[parameter] = prior[parameter]
         state.mean[parameter] = centre[parameter] + state.scaled[parameter] / scale[parameter]
         if periodic and parameter == 0:
-            for slot in range(track_model.slot_count[sector]):
+            for slot in any_order(track_model.slot_count[sector]):
                 row[component_of(track_model, slot)] += prior[0]
                 state.mean[component_of(track_model, slot)] += state.mean[0]
         add_squares(state.variance, row, 1.0, width)
@@ -110,8 +110,8 @@ def refresh_slope(track_model: TrackModel, sector: int, slot: int, state: Kalman
     """Evaluate a slot's slopes at the present parameters, which a fine layer can tell from the first guess."""
     terms, slope = state.terms, track_model.slope[sector]
     set_terms(track_model, sector, state.mean, len(slope), state)
-    for component in range(component_of(track_model, slot), component_of(track_model, slot + 1)):
-        total = 0.0
+    for axis in any_order(track_model.dimensions):
+        component, total = component_of(track_model, slot) + axis, 0.0
         for term in range(len(slope)):
             total += terms[term] * slope[term, component]
         state.slope[component] = total
@@ -127,10 +127,10 @@ def prepare_gains(track_model: TrackModel, sector: int, slot: int, used: int, st
         for row in range(used, used + axis):
             variance -= rows[row, component] ** 2
         sigma = np.sqrt(max(variance, 1e-18))
-        for row in range(count):
+        for row in any_order(count):
             weights[row] = rows[row, component]
-        for row in range(count, used + axis):
-            weights[row] = -rows[row, component]
+        for row in any_order(used + axis - count):
+            weights[count + row] = -rows[count + row, component]
         combine(gain, track_model.covariance[sector, component], rows, weights[: used + axis], width, 1 / sigma)
         gain[component] = sigma
 

@@ -1,13 +1,16 @@
-"""A pass on a GPU: vote, fit and ambiguity resolution, for a batch of events at a time.
+"""Finding on a GPU: from an event's columns to the candidates of each pass.
 
-    backend          joins the events that threads bring into batches, and gives each batch a stream
-    job              a pass's tables and an event's buffers in device memory; `tables` works out the seeds'
-    voting, finding  the steps of a pass, a kernel each; `counting` orders their output and notices full buffers
-    rows             the operations on rows, for a thread that has no vector registers
-    records          how kernels find their arguments; `simulated` reads them in the CUDA simulator
-    runtime          the only module that imports numba-cuda. It compiles the CPU's jitted functions for the device
+backend            runs a pass for one event, and again if it needs more room
+measuring          local coordinates, which stay on the device for all passes
+sorting, voting    a pass's steps up to the fired cells, a kernel each
+seeding, growing   and from there to the candidates; `counting` orders their output and notices full buffers
+plan               a pass's tables and arrays in device memory; `tables` works out the seeds'
+job                runs steps as one CUDA graph, on one of a few streams
+rows               the operations on rows, shared among the threads of a warp
+records            how kernels find their arguments
+runtime            all that imports numba-cuda. It compiles the CPU's jitted functions for the device
 
-Hits get their local coordinates and are sorted on the host, by the thread that brings them.
+Choosing among the candidates and the final fit are the host's.
 """
 
 from hitsieve.support.errors import UnfitMachineError, import_extra

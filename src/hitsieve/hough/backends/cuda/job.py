@@ -1,170 +1,195 @@
-"""Where a pass's tables and a batch's buffers lie in device memory, and which steps work on them."""
+"""Running a sequence of steps with one call to the driver.
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+A *program* lays out its arrays for some *room*, and lists its steps. A *job* is that layout in one stream's memory,
+with the steps as a CUDA graph. It serves event after event: the host only changes a few words of its record.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hitsieve.hough.backends.cuda import finding, runtime, voting
-from hitsieve.hough.backends.cuda.counting import COUNTED, FIRED, NEIGHBOURS, SEEDS, TRACKS, clear, tally_fields
-from hitsieve.hough.backends.cuda.records import WORD, Arena, Array, Record, strides_of
-from hitsieve.hough.backends.cuda.runtime import Buffer, threads_for
-from hitsieve.hough.backends.cuda.tables import filled_tables
-from hitsieve.hough.finding.workspace import LISTS, RECENT, Candidates, Workspace
-from hitsieve.hough.hits.grid import Grid
-from hitsieve.hough.model.array import slice_of
-from hitsieve.hough.model.constants import PassConstants
+from hitsieve.compiled.jit import jitted
+from hitsieve.hough.backends.cuda import rows, runtime  # noqa: F401  (importing `rows` registers them)
+from hitsieve.hough.backends.cuda.records import WORD, Arena, Array, Record, RecordKind, kind_of, words_of
+from hitsieve.hough.backends.cuda.runtime.base import Device, Kernel, Launch
 
-Result = TypeVar("Result")
-_MAX_WORKERS = 1 << 15  # threads that fit at once: about as many as an H100 keeps running, with the registers they need
-_WORKER_BYTES = 1 << 30  # for all of them
+STREAMS = 8  # the driver has as many queues to the hardware
+_SPARE, _WASTEFUL = 1.5, 6  # a new job has this many times the room that is wanted, and is replaced at that many
+_OWN_BYTES = 1 << 28  # for all workers of a step
+_WORDS_PER_THREAD = 16  # in copying and clearing
+
+
+class Step(NamedTuple):
+    function: Callable  # of (job, worker, workers)
+    workers: int  # that it can use
+    team: bool = False
+    own_bytes: int = 0  # of each worker
+    on_chip: bool = False  # whether a team's own arrays should be, if they fit
+    registers: int = 64
+    part: str = ""  # of the record, if it takes only that
+    varying: bool = False  # whether it sees the record's last field, whose kind may depend on the model
+    stage: str = "fit"  # for `--stats`
 
 
 class Arenas(NamedTuple):
-    upload: Arena
+    upload: Arena  # copied from the host at the start of each run
+    pinned: Arena  # the host's memory, for what kernels read or write only once
     zeroed: Arena
     work: Arena
-    download: Arena
 
 
-class Batch(NamedTuple):
-    jobs: list[Record]
-    vote_steps: list[tuple[Any, int]]  # each with the threads that it can use for one event
-    fit_steps: list[tuple[Any, int]]
+class Layout(NamedTuple):
+    record: Record
+    steps: list[Step]
+    report: Array  # of words, which are copied to the host at the end
 
 
-def laid_out(buffers: Sequence[Buffer], build: Callable[..., Result]) -> tuple[Result, list[Arena]]:
-    """Call `build` with an arena in each buffer, and once more if any had to be enlarged."""
-    while True:
-        arenas = [buffer.arena() for buffer in buffers]
-        result = build(*arenas)
-        if all(arena.used <= arena.size for arena in arenas):
-            return result, arenas
-        for buffer, arena in zip(buffers, arenas, strict=True):
-            if arena.used > arena.size:
-                buffer.enlarge(arena.used + arena.used // 8)
+class Program(Protocol):
+    def lay_out(self, arenas: Arenas, room: np.ndarray) -> Layout: ...
 
 
-def _row_type(constants: PassConstants) -> np.dtype:
-    """A candidate's columns side by side, as a thread writes them, with what the replay needs of its seed."""
-    columns = Candidates.empty(0, constants.track_model)._asdict().items()
-    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns]
-    return np.dtype([*fields, ("seed_hits", np.uint32, (2,)), ("grew", bool, ())], align=True)
+@jitted
+def transfer(job: Any, worker: int, workers: int) -> None:
+    source, target, zeroed = job.source, job.target, job.zeroed
+    for word in range(worker, len(source), workers):
+        target[word] = source[word]
+    for word in range(worker, len(zeroed), workers):
+        zeroed[word] = 0
 
 
-class Plan:
-    """One pass, with its tables on the device."""
+def _words(address: int, size: int) -> Array:
+    return Array(address, np.dtype(np.int64), (size // WORD,))
 
-    def __init__(self, constants: PassConstants, stream: Any) -> None:
-        cells, tables = constants.cells, filled_tables(constants)
-        self.constants, self.row_type = constants, _row_type(constants)
-        self.vote = voting.Symmetric(cells) if cells.phi_bins > 1 else voting.Indexed(cells)
-        self.kernels: dict[Any, Any] = {}  # by step, from the first batch on
-        self._like = like = Workspace.sized_for(constants.track_model, tables, 0)
-        slice_of_row = slice_of(cells, np.arange(len(cells.shift))).astype(np.int32)
 
-        def build(arena: Arena) -> dict[str, Any]:
-            common = arena.record(kept=tables, own=0, lowered=like.state.lowered, raised=like.state.raised)
-            vote = arena.record(**self.vote.tables)
-            return arena.record(constants=constants, slice_of_row=slice_of_row, common=common, vote=vote).fields
+def _blocks(device: Device, step: Step) -> int:
+    workers = min(int(step.workers), _OWN_BYTES // max(step.own_bytes, 1))
+    return min(max(workers if step.team else -(-workers // device.block), 1), device.most_blocks)
 
-        self._buffer = Buffer(mirrored=True)
-        self._placed, (arena,) = laid_out([self._buffer], build)
-        self._buffer.upload(arena.used, stream)
-        runtime.wait_for(stream)
-        self._buffer.host, self._like = None, like._replace(seed=like.seed._replace(kept=None))  # type: ignore[arg-type]
 
-    def _workspace(self, arenas: Arenas, workers: int, neighbours: int, hits: int) -> Record:
-        """Return a Workspace for each of many threads. Its small arrays lie in `words`, which start as zeros."""
-        upload, zeroed, work, _ = arenas
-        given = self._placed["common"].fields | {
-            "rows": work.take_each(workers, np.float64, *self._like.state.rows.shape),
-            "found": work.take_each(workers, np.uint32, LISTS, neighbours),
-            "claimed": zeroed.take(bool, hits),
-            "followed": 0,
-        }
-        first, pitch, words = work.address + work.used, workers * WORD, 0
+def _is_on_chip(device: Device, step: Step) -> bool:
+    return step.on_chip and step.own_bytes <= device.on_chip_bytes
 
-        def placed(name: str, value: Any) -> Any:
-            nonlocal words
-            if name in given:
-                return given[name]
-            if isinstance(value, tuple):
-                return upload.record(**{part: placed(part, each) for part, each in value._asdict().items()})  # type: ignore[attr-defined]
-            address, words = first + words * pitch, words + value.size
-            return Array(address, value.dtype, value.shape, strides_of(value.shape, pitch), WORD)
 
-        fields = {name: placed(name, value) for name, value in self._like._asdict().items()}
-        return upload.record(**fields, words=work.take_each(workers, np.int64, words))
+def _space_for(device: Device, step: Step) -> int:
+    workers = _blocks(device, step) * (1 if step.team else device.block)
+    return 0 if _is_on_chip(device, step) else workers * step.own_bytes
 
-    def _claims(self, arenas: Arenas, hits: int) -> Record:
-        chunks, zeroed = len(self.constants.cells.chunks) - 1, arenas.zeroed
-        return arenas.upload.record(
-            claimed=zeroed.take_each(chunks, bool, hits), followed=zeroed.take_each(chunks, np.int64, RECENT)
-        )
 
-    def _grown(self, arenas: Arenas, seeds: int) -> Record:
-        size, columns = self.row_type.itemsize, {}
-        words = arenas.work.take(np.int64, seeds, size // WORD)
-        for name, (column, offset, *_) in (self.row_type.fields or {}).items():
-            strides = size, *strides_of(column.shape, column.base.itemsize)
-            columns[name] = Array(words.address + offset, column.base, (seeds, *column.shape), strides)
-        return arenas.upload.record(**columns, words=words)
+class Job:
+    def __init__(self, stream: "Stream", program: Program, room: np.ndarray) -> None:
+        device, self.room = stream.device, room
+        self._upload, self._mirror = device.allocate(1 << 15), device.allocate(1 << 15, on_host=True)
+        while True:
+            upload = Arena(self._upload.address, self._upload.size, self._mirror.host)
+            self.arenas = arenas = Arenas(upload, *(memory.arena() for memory in stream.memories))
+            launches = self._lay_out(device, program)
+            if all(arena.used <= arena.size for arena in arenas):
+                break
+            if upload.used > upload.size:
+                self._upload, self._mirror = device.allocate(upload.used), device.allocate(upload.used, on_host=True)
+            stream.enlarge([arena.used for arena in arenas[1:]])
+        self._words, self.clock = upload.on_host(self._record), upload.on_host(self._clock)
+        self.report = arenas.pinned.on_host(self._report)
+        self.run = device.graph(launches, stream.queue)
+        self.views: Any = None  # what the program keeps of the arrays on the host
 
-    def _job(self, arenas: Arenas, grid: Grid, room: np.ndarray, before: int, **own: Any) -> Record:
-        """Return one event's job, which clears the zeroed arena from `before` on."""
-        upload, zeroed, work, download = arenas
-        hits, rows, (fired, seeds) = len(grid.layer), len(self.constants.cells.shift), room[[FIRED, SEEDS]].tolist()
-        ledger = upload.record(
-            needs=zeroed.take(np.int64, COUNTED),
-            room=room,
-            seeds=work.take(np.uint32, seeds, finding.SEED_COLUMNS),
-            seed_counts=upload.record(**tally_fields(zeroed, rows)),
-        )
-        return upload.record(
-            **own,
-            constants=self._placed["constants"],
-            slice_of_row=self._placed["slice_of_row"],
-            grid=upload.record(**grid._replace(row=grid.row[:0])._asdict()),
-            ledger=ledger,
-            vote=upload.record(**self._placed["vote"].fields, **self.vote.buffers(zeroed, work)),
-            fired_counts=upload.record(**tally_fields(zeroed, rows)),
-            fired=upload.record(
-                row=work.take(np.int32, fired), phi_bin=work.take(np.int32, fired), voters=work.take(np.uint8, fired)
-            ),
-            grown=self._grown(arenas, seeds),
-            claims=self._claims(arenas, hits),
-            kept=work.take(np.int64, seeds),
-            kept_score=work.take(np.float64, seeds),
-            order=work.take(np.int64, seeds),
-            taken=zeroed.take(bool, hits),
-            needed=download.take(np.int64, COUNTED),
-            accepted=download.take(np.int64, room[TRACKS], self.row_type.itemsize // WORD),
-            zeroed=Array(zeroed.address + before, np.dtype(np.int64), ((zeroed.used - before) // WORD,)),
-        )
-
-    def batch(self, arenas: Arenas, grids: Sequence[Grid], rooms: Sequence[np.ndarray]) -> Batch:
-        """Lay out the events. The upload starts with the addresses of their jobs."""
-        hits, room = max(len(grid.layer) for grid in grids), np.max(rooms, 0)
-        size = 2 * self._like.state.rows.nbytes + 4 * LISTS * room[NEIGHBOURS]
-        workers = threads_for(min(min(_MAX_WORKERS, _WORKER_BYTES // size) // len(grids), room[FIRED]))
-        addresses = arenas.upload.take(np.int64, len(grids))
-        workspace = self._workspace(arenas, workers * len(grids), int(room[NEIGHBOURS]), hits)
-        jobs = []
-        for index, (grid, own_room) in enumerate(zip(grids, rooms, strict=True)):
-            start = arenas.zeroed.used if index else 0  # the first job also clears the workspace's `claimed`
-            jobs.append(self._job(arenas, grid, own_room, start, work=workspace, first_worker=index * workers))
-        if arenas.upload.used <= arenas.upload.size:
-            arenas.upload.on_host(addresses)[:] = [job.address for job in jobs]
-        tiles = jobs[0].fields["fired_counts"].fields["tiles"].shape[0]
-        fit_steps = [
-            (finding.prepare_workers, workers),
-            (finding.list_seeds, workers),
-            (finding.place_seeds, tiles),
-            (finding.grow_seeds, workers),
-            (finding.replay_claims, len(self.constants.cells.chunks) - 1),
-            (finding.rank, room[SEEDS]),
-            (finding.resolve, 1),
-            (finding.deliver, room[TRACKS]),
+    def _lay_out(self, device: Device, program: Program) -> list[Launch]:
+        upload, pinned, zeroed, work = self.arenas
+        record, steps, report = program.lay_out(self.arenas, self.room)
+        self.record, self._kind, self._starts = record, kind_of(record), dict[str, int]()
+        self._record, self._report = upload.put(np.array(words_of(record))), pinned.take(np.int64, *report.shape)
+        space = work.take(np.uint8, max(_space_for(device, step) for step in steps)).address
+        mirror = self._mirror.address - upload.address  # added to an address in the upload, it gives the host's
+        start = _words(self._mirror.address, upload.used), _words(upload.address, upload.used)
+        ends = [(*start, _words(zeroed.address, zeroed.used)), (report, self._report, report.cut(0))]
+        first, last = (dict(zip(("source", "target", "zeroed"), arrays, strict=True)) for arrays in ends)
+        copying = Step(transfer, max(zeroed.used, upload.used * _WORDS_PER_THREAD) // WORD // _WORDS_PER_THREAD)
+        self.steps = [copying._replace(stage=steps[0].stage), *steps, Step(transfer, 1)]
+        places = [(kind_of(first), upload.put(np.array(words_of(first))).address + mirror)]
+        common = kind_of(dict(list(record.items())[:-1]))
+        for step in steps:
+            kind, word = (self._kind if step.varying else common).at(step.part)
+            places.append((kind, self._record.address + WORD * word))
+        places.append((kind_of(last), upload.put(np.array(words_of(last))).address + mirror))
+        self._clock = upload.take(np.int64, len(self.steps))
+        return [
+            _launch(device, step, *place, space, self._clock.address + mirror + WORD * number)
+            for number, (step, place) in enumerate(zip(self.steps, places, strict=True))
         ]
-        return Batch(jobs, [(clear, arenas.zeroed.used // WORD), *self.vote.steps(hits, tiles)], fit_steps)
+
+    def set(self, path: str, value: Any) -> None:
+        """Change a field of the record, such as "grid.layer", for a value of the same kind."""
+        if path not in self._starts:
+            self._starts[path] = self._kind.at(path)[1]
+        start, words = self._starts[path], words_of(value)
+        self._words[start : start + len(words)] = words
+
+    def times(self) -> list[tuple[Step, int]]:
+        """Return the ns from the start of each step of the last run to the start of the next."""
+        clock = self.clock.tolist()
+        return [(step, later - earlier) for step, earlier, later in zip(self.steps, clock, clock[1:], strict=False)]
+
+
+def _launch(device: Device, step: Step, kind: RecordKind, job: int, space: int, clock: int) -> Launch:
+    kernel = Kernel(step.function, kind, step.team, _is_on_chip(device, step), step.registers)
+    return Launch(kernel, _blocks(device, step), job, space, step.own_bytes, clock)
+
+
+class Stream:
+    """A queue of the device's, and the memory that its jobs use in turn."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.queue = device, device.new_queue()
+        self.memories = [device.allocate(WORD, on_host=name == "pinned") for name in Arenas._fields[1:]]
+        self.jobs: WeakKeyDictionary[Program, Job] = WeakKeyDictionary()
+
+    def enlarge(self, sizes: Sequence[int]) -> None:
+        for index, size in enumerate(sizes):
+            if size > self.memories[index].size:
+                self.jobs.clear()
+                on_host = self.memories[index].host is not None
+                self.memories[index] = self.device.allocate(WORD, on_host)  # frees the old one first
+                self.memories[index] = self.device.allocate(size + size // 4, on_host)
+
+    def job_for(self, program: Program, wanted: np.ndarray) -> Job:
+        job = self.jobs.get(program)
+        if job is None or not all(
+            need <= room <= _WASTEFUL * need for need, room in zip(wanted.tolist(), job.room.tolist(), strict=True)
+        ):
+            job = self.jobs[program] = Job(self, program, (_SPARE * wanted).astype(np.int64))
+        return job
+
+
+class _Streams:
+    """Lends the stream that was used last, so that a lone thread needs the memory of only one."""
+
+    def __init__(self, device: Device, count: int) -> None:
+        self._device, self._idle, self._free = device, list[Stream](), threading.Semaphore(count)
+
+    @contextmanager
+    def lent(self) -> Iterator[Stream]:
+        with self._free:
+            try:
+                stream = self._idle.pop()
+            except IndexError:
+                stream = Stream(self._device)
+            try:
+                yield stream
+            finally:
+                self._idle.append(stream)
+
+
+@cache
+def _pools(device: Device) -> tuple[_Streams, _Streams]:
+    return _Streams(device, STREAMS), _Streams(device, 1)
+
+
+def lent_stream(size: int = 0) -> Any:
+    """Borrow a stream for a job of about so many bytes. Those that could fill the device take turns on one."""
+    device = runtime.device()
+    return _pools(device)[size > device.memory // (4 * STREAMS)].lent()
