@@ -19,8 +19,8 @@ _ROOT = Path(__file__).parent
 _SEED = 0x5EED  # not one that a user's events are likely to have
 _OPTIONS = {
     "muon-collider": TrainOptions(hits=1_000_000, impact=0),
-    "velo": TrainOptions(hits=3_000),
-    "velo-timed": TrainOptions(hits=15_000),
+    "velo": TrainOptions(hits=3_000, thorough=3),
+    "velo-timed": TrainOptions(hits=15_000, thorough=2),
 }
 
 

@@ -20,16 +20,18 @@ from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.sample.frame import turned
 from hitsieve.hough.training.sample.merging import MergedEvents, merge_events
+from hitsieve.hough.training.sample.overlay import LEAST_SIGNAL, as_hits, overlay
 from hitsieve.hough.training.train import train
 from hitsieve.hough.training.usage import Usage
 from hitsieve.support.errors import InputError
 
 LEAST_EFFICIENCY, MOST_WRONG = 0.8, 0.25  # of the tracks; and fakes and duplicates together
 _SHARE, _FEWEST, _MOST, _LARGEST_SHARE = 0.03, 500, 3_000, 0.15  # of the sample's tracks, that are held back
-_SIGNAL, _LEAST_SIGNAL = 0.1, 60  # of an event's hits are those of tracks, but at least so many
-_WHOLE_SIGNAL = 0.5  # the same for a model with displaced tracks, which has most of a real event's hits on tracks
-_MOST_EVENTS, _MOST_HITS = 150, 600_000  # at each size
+_SIGNAL = 0.1  # of an event's hits are those of tracks
+_WHOLE_SIGNAL = 0.85  # the same for a model with displaced tracks, which has most of a real event's hits on tracks
 _SIZES = (1 / 512, 1 / 64, 1 / 8, 1)  # of the guess
+_PATIENCE, _SLOW = 1.5e9, 5e7  # efforts: after which a size gets no more events, and of one event, no larger size
+_MORE_PATIENCE = 10  # while a size has too few tracks to judge by
 _HOPELESS = 0.1  # an efficiency that a small sample does not explain
 _PULL_OFF = 1.5
 _COPES = 0.005  # the efficiency that a larger size may lose, and the fakes that it may add
@@ -38,31 +40,6 @@ _COPES = 0.005  # the efficiency that a larger size may lose, and the fakes that
 def _held_back(count: int) -> np.ndarray:
     size = min(max(_SHARE * count, _FEWEST), _MOST, _LARGEST_SHARE * count)
     return np.random.default_rng(0).permutation(count)[: int(size)]
-
-
-def _overlay(merged: MergedEvents, tracks: np.ndarray, size: int, share: float) -> list[np.ndarray]:
-    """Return events, as rows of the hits."""
-    random, place = np.random.default_rng(size), np.full(merged.track_count + 1, -1)
-    place[tracks] = np.arange(len(tracks))
-    signal, others = np.flatnonzero(place[merged.track] >= 0), np.flatnonzero(place[merged.track] < 0)
-    wanted = min(max(share * size, _LEAST_SIGNAL), size) * len(tracks) / max(len(signal), 1)
-    event, events = place[merged.track[signal]] // max(round(wanted), 1), []
-    for number in range(min(event.max(initial=-1) + 1, _MOST_EVENTS, max(_MOST_HITS // size, 1))):
-        own = signal[event == number]
-        noise = others[random.integers(0, len(others), max(size - len(own), 0))]
-        events.append(np.concatenate([own, noise]))
-    return events
-
-
-def _as_hits(merged: MergedEvents, rows: np.ndarray, noise: np.ndarray, symmetric: bool, axes: str) -> Hits:
-    """Noise is turned about the beam where that is harmless, so that hits of one track do not meet again."""
-    hits = merged.hits
-    columns = {name: own[rows] for name, own in vars(hits).items() if isinstance(own, np.ndarray)}
-    if symmetric:
-        turn = np.exp(1j * noise * np.random.default_rng(len(rows)).uniform(0, 2 * np.pi, len(rows)))
-        place = (columns[axes[0]] + 1j * columns[axes[1]]) * turn
-        columns[axes[0]], columns[axes[1]] = place.real.copy(), place.imag.copy()
-    return hits.changed(**columns, extras={name: column[rows] for name, column in hits.extras.items()})
 
 
 def _judged(
@@ -86,22 +63,28 @@ def _judged(
 
 
 def _check(finder: HoughFinder, merged: MergedEvents, held: np.ndarray, usage: Usage, size: int) -> dict[str, Any]:
-    model, found, before = finder.model, [], 0
-    events = _overlay(merged, held, size, _SIGNAL if len(model.families) == 1 else _WHOLE_SIGNAL)
-    seconds: list[float] = []
-    rows = np.concatenate(events)
-    owner = np.where(np.isin(merged.track[rows], held), merged.track[rows] + 1, 0)
-    centred = model.symmetric and not model.layers.origin.any()
-    for own in events:
-        hits = _as_hits(merged, own, owner[before : before + len(own)] == 0, centred, model.placement.axes)
-        hits, began = hits.changed(hit_id=before + np.arange(len(own)), event_id=0), thread_time()
+    model, found, seconds, events, effort = finder.model, [], [], list[np.ndarray](), 0
+    tracks_seen = 0
+    centred, is_held = model.symmetric and not model.layers.origin.any(), np.isin(merged.track, held)
+    for own in overlay(merged, held, size, _SIGNAL if len(model.families) == 1 else _WHOLE_SIGNAL):
+        hits = as_hits(merged, own, ~is_held[own], centred, model.placement.axes)
+        hits, began = hits.changed(hit_id=sum(map(len, events)) + np.arange(len(own)), event_id=0), thread_time()
         try:
-            found.append(finder(hits).tracks)
+            found.append(result := finder(hits))
         except InputError as error:
             return {"hits": size, "efficiency": 0.0, "fakes": 0.0, "duplicates": 0.0, "refused": str(error)}
-        seconds, before = [*seconds, thread_time() - began], before + len(own)
-    figures = _judged(model, merged, rows, owner, Tracks.concatenate(found), usage)
-    return {"hits": len(rows) // len(events), "seconds": float(np.median(seconds[1:] or seconds))} | figures
+        seconds.append(thread_time() - began)
+        events.append(own)
+        effort, tracks_seen = effort + result.counts["effort"], tracks_seen + len(result.tracks)
+        if effort > _PATIENCE * (1 if tracks_seen > _FEWEST else _MORE_PATIENCE):
+            break
+    rows = np.concatenate(events)
+    owner, tracks = (
+        np.where(is_held[rows], merged.track[rows] + 1, 0),
+        Tracks.concatenate([each.tracks for each in found]),
+    )
+    figures = {"hits": len(rows) // len(events), "seconds": float(np.median(seconds[1:] or seconds))}
+    return figures | {"effort": effort // len(events)} | _judged(model, merged, rows, owner, tracks, usage)
 
 
 def _wrong(figures: dict[str, Any]) -> float:
@@ -157,12 +140,14 @@ def train_checked(events: Iterable[Event], options: TrainOptions, force: bool = 
     model, usage = train(merged, options, held)
     finder, hits, figures = HoughFinder(replace(model)), model.provenance["hits"], None
     for share in _SIZES if model.provenance["guessed_hits"] else [1]:
-        larger = _check(finder, merged, held, usage, max(round(share * hits), 1 if share == 1 else _LEAST_SIGNAL))
+        larger = _check(finder, merged, held, usage, max(round(share * hits), 1 if share == 1 else LEAST_SIGNAL))
         if figures and (
             larger["efficiency"] < figures["efficiency"] - 2 * _COPES or _wrong(larger) > _wrong(figures) + _COPES
         ):
             break
         figures = larger
+        if figures.get("effort", 0) > _SLOW:
+            break
     assert figures is not None
     unused = {reason: int(mask.sum()) for reason, mask in usage.reasons.items() if mask.any()}
     model.provenance.update(check=figures, unused=unused, sample_tracks=merged.track_count, held_back=len(held))

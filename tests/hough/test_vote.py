@@ -123,7 +123,7 @@ def collected(grid, layer, window, found, usage):
 @pytest.mark.parametrize(("timed", "symmetric"), [(False, True), (True, True), (False, False)])
 def test_dead_regions_vote_alike_everywhere_and_lose_no_track(barrel_file, timed, symmetric):
     detector = barrel_file(timed=timed, tracks=60, noise=100)
-    sample, cells = hitsieve.simulate(detector, sample=12_000), 200_000 if symmetric else 20_000
+    sample, cells = hitsieve.simulate(detector, sample=12_000), 30_000 if symmetric else 8_000
     whole = hitsieve.train(sample, cells=cells, symmetric=symmetric, misses=0)
     layer, u, v = np.meshgrid([1, 2, 5], np.linspace(-0.5, 2.5, 1000), np.linspace(-2000, 2000, 1000), indexing="ij")
     dead = DeadRegions.around(whole.layers, layer.ravel(), np.c_[u.ravel(), v.ravel()])

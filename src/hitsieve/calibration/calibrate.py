@@ -24,7 +24,7 @@ from hitsieve.hough.hits.placing import in_frame
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.dead_regions import NONE_DEAD
 from hitsieve.hough.model.placement import DEAD, NOISY, Alignment
-from hitsieve.hough.training.train import laid_out_again, with_layouts
+from hitsieve.hough.training.passes.layouts import laid_out_again, with_layouts
 from hitsieve.support.errors import InputError
 from hitsieve.support.progress import progress
 

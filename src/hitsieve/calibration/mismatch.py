@@ -94,7 +94,7 @@ def _chi2(tracks: Tracks) -> float:
 def _loose_finder(model: Model, dead: np.ndarray, hits: int, looseness: tuple[float, float]) -> HoughFinder:
     """Laying it out takes seconds, so it is kept with its model."""
     from hitsieve.calibration.adapting import loosened, with_efficiency, without_clocks
-    from hitsieve.hough.training.train import laid_out_again
+    from hitsieve.hough.training.passes.layouts import laid_out_again
 
     finders, key = (
         _LOOSE_FINDERS.setdefault(model, {}),

@@ -35,6 +35,7 @@ def train(
     ] = "smooth",
     hits: Annotated[int | None, typer.Option(help="Hits in a typical event, which the bins are chosen for.")] = None,
     cells: Annotated[int | None, typer.Option(help="The most cells that a pass may have.")] = None,
+    thorough: Annotated[float, typer.Option(help="What a track is worth in time, relative to the default.")] = 1.0,
     width: Annotated[float, typer.Option(help="Of the cells' windows, relative to the default.")] = 1.0,
     misses: Annotated[int | None, typer.Option(help="Layers of a cell that may lack a hit, 0 to 3.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Keep the model even if it fails its own check.")] = False,
@@ -67,6 +68,7 @@ def train(
         hits=hits,
         cells=cells,
         width=width,
+        thorough=thorough,
         misses=misses,
     )
     print(f"{model.describe()}\nwrote {output}")

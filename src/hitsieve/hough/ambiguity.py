@@ -62,9 +62,10 @@ def resolve(candidates: Candidates, counts: np.ndarray, min_odds: float, hits: i
 @kernel
 def withdraw(candidates: Candidates, accepted: np.ndarray, row_of_hit: np.ndarray, local: LocalHits) -> None:
     """Take the tracks' hits out of use."""
+    size = np.uint32(block_size(local))
     for track in accepted:
         for hit in candidates.hits[track, : candidates.hit_count[track]]:
             row = row_of_hit[hit]
             if local.layer[row] >= 0:
-                local.counts[row // block_size(local), local.layer[row]] -= 1
+                local.counts[row // size, local.layer[row]] -= 1
             local.layer[row] = BEYOND

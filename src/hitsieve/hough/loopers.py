@@ -17,9 +17,10 @@ from hitsieve.data.units import GEV_PER_TESLA_MM
 from hitsieve.fitting.fitter import Fitted
 from hitsieve.fitting.model import FitModel
 
-Z0, BEARING, ETA, RADIUS = range(4)  # of a circle: its centre's bearing, and a radius with the charge's sign
+Z0, BEARING, ETA, RADIUS, PITCH = range(5)  # of a circle: its centre's bearing, and a radius with the charge's sign
 _GATE = 8.0  # of the errors of a half turn's own fit: the way there scatters it several times as much
 _MOST_TURNS = 12
+_WIDEST_GATE = _GATE * math.sqrt(_MOST_TURNS)
 _SLOWING = 0.03  # of the momentum in each turn, where tracks lose energy
 _BEAM_SIGMAS = 3.5  # within which a track may have been born
 _OVER_CHANCE = 3
@@ -30,7 +31,9 @@ _MET = 1e6  # added to a rank, in mm
 def _turns_between(circles: np.ndarray, errors: np.ndarray, one: int, other: int, slowing: float) -> int:
     """Return by how many turns two half turns of one particle are apart, or -1 if they are not of one."""
     first, second, radius = circles[one], circles[other], abs(circles[one, RADIUS])
-    sign, pitch = math.copysign(1.0, first[RADIUS] * second[RADIUS]), TWO_PI * radius * abs(math.sinh(first[ETA]))
+    sign, pitch = math.copysign(1.0, first[RADIUS] * second[RADIUS]), first[PITCH]
+    if abs(first[ETA] - sign * second[ETA]) > _WIDEST_GATE * min(errors[one, ETA], errors[other, ETA]):
+        return -1
     turns = min(round(abs(second[Z0] - first[Z0]) / (pitch + 1e-9)), _MOST_TURNS)
     gate = _GATE * math.sqrt(max(turns, 1))
     angle, tilt = (
@@ -49,11 +52,10 @@ def _mark_later(circles: np.ndarray, errors: np.ndarray, slowing: float, rank: n
     """The circles are sorted by their bearing."""
     for marking in range(2):
         for one in range(len(circles)):
-            for step in range(1, len(circles)):
-                other = (one + step) % len(circles)
-                if (circles[other, BEARING] - circles[one, BEARING]) % TWO_PI > min(
-                    3 * _GATE * errors[one, BEARING], 0.5
-                ):
+            furthest = circles[one, BEARING] + min(3 * _GATE * errors[one, BEARING], 0.5)
+            for step in range(one + 1, one + len(circles)):
+                other = step - len(circles) * (step >= len(circles))
+                if circles[other, BEARING] + TWO_PI * (other < one) > furthest:
                     break
                 turns = _turns_between(circles, errors, one, other, slowing)
                 if marking and turns >= 0:
@@ -66,19 +68,16 @@ def _later(model: FitModel, circles: np.ndarray, errors: np.ndarray) -> np.ndarr
     later, slowing = np.zeros(len(circles), bool), _SLOWING * (model.particle.energy_loss > 0)
     away, spot = abs(circles[:, Z0] - model.beam.centre[2]), _BEAM_SIGMAS * np.sqrt(model.beam.covariance[2, 2])
     _mark_later(circles, errors, slowing, away.copy(), later)
-    return later & (away + spot > _pitch(circles) * (away < spot))  # else no earlier turn began in the beam spot
-
-
-def _pitch(circles: np.ndarray) -> np.ndarray:
-    return TWO_PI * abs(np.sinh(circles[:, ETA]) * circles[:, RADIUS])
+    return later & (away + spot > circles[:, PITCH] * (away < spot))  # else no earlier turn began in the beam spot
 
 
 def _firsts(model: FitModel, fitted: Fitted, curvature: np.ndarray, curling: np.ndarray, length: float) -> np.ndarray:
     """Return a mask of one event's `curling` tracks."""
     kept, (_, z0, phi, eta, bend) = np.ones(len(curling), bool), fitted.values[curling, :5].T
     errors = np.sqrt(fitted.covariance[curling].diagonal(0, 1, 2))
-    circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, curvature[curling])), eta, 1 / curvature[curling]]
-    own = np.flatnonzero(_pitch(circles) < length)
+    radius = 1 / curvature[curling]
+    circles = np.c_[z0, wrapped(phi + np.copysign(np.pi / 2, radius)), eta, radius, TWO_PI * abs(np.sinh(eta) * radius)]
+    own = np.flatnonzero(circles[:, PITCH] < length)
     own, errors = own[np.argsort(circles[own, BEARING])], np.c_[errors[:, 1:4], errors[:, 4] / abs(bend)]
     if (later := _later(model, circles[own], errors[own])).any():
         mixed = np.random.default_rng(0).permutation(own)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hitsieve.data import Hits, Tracks
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.model import Model
-from hitsieve.hough.training.train import laid_out_again
+from hitsieve.hough.training.passes.layouts import laid_out_again
 from hitsieve.support.errors import InputError
 from hitsieve.support.progress import progress
 

@@ -98,7 +98,8 @@ class ModelContents:
 
     @property
     def symmetric(self) -> bool:
-        return self.passes[0].cells.phi_bins > 1
+        """In training, before there are passes, the provenance says so."""
+        return self.passes[0].cells.phi_bins > 1 if self.passes else self.provenance["symmetric"]
 
     @property
     def cell_count(self) -> int:
@@ -106,11 +107,13 @@ class ModelContents:
 
     @property
     def constants(self) -> list[PassConstants]:
-        pairs = ((each, self.families[each.family]) for each in self.passes)
-        return [
-            PassConstants(self.layers, f.track_model, p.cells, p.cuts, f.cluster_sizes, p.size_limits, self.dead)
-            for p, f in pairs
-        ]
+        return [self.constants_of(each) for each in self.passes]
+
+    def constants_of(self, each: Pass) -> PassConstants:
+        family = self.families[each.family]
+        return PassConstants(
+            self.layers, family.track_model, each.cells, each.cuts, family.cluster_sizes, each.size_limits, self.dead
+        )
 
     @cached_property
     def fingerprint(self) -> str:

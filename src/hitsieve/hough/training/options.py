@@ -28,6 +28,7 @@ class TrainOptions:
     cells: int | None = None  # the most that a pass may have
     width: float = 1.0  # of the windows, relative to the default
     misses: int | None = None  # voters of a cell that may lack a hit
+    thorough: float = 1.0  # what a track is worth in time when passes are chosen, relative to the default
     under_test: int | tuple[int, int] | None = None  # a layer_id, or (volume_id, layer_id): neither searched nor fitted
     straight: bool = False  # whether tracks that are given as hit lists are known not to bend
 
@@ -47,8 +48,13 @@ class TrainOptions:
         _choose("frame", self.frame, None, "cylindrical", "cartesian")
         _choose("method", self.method, "smooth", "extremes")
         _choose("misses", self.misses, None, 0, 1, 2, 3)
-        for name, value in {"hits": self.hits, "cells": self.cells, "width": self.width}.items():
-            if (value is not None or name == "width") and not 0 < (value or 0) < _HUGE:
+        for name, value in {
+            "hits": self.hits,
+            "cells": self.cells,
+            "width": self.width,
+            "thorough": self.thorough,
+        }.items():
+            if (value is not None or name in ("width", "thorough")) and not 0 < (value or 0) < _HUGE:
                 raise InputError(f"{name} is {value}: it must be positive, and under {_HUGE:g}")
         if not 0 <= self.impact <= _MOST_IMPACT:
             raise InputError(

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hitsieve.data.hits import MAX_HITS
 from hitsieve.fitting.model import FitModel
 from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.model import Model
-from hitsieve.hough.model.array import MAX_CELLS, PHI_BIN_STEP
-from hitsieve.hough.model.cluster_sizes import NO_LIMITS
+from hitsieve.hough.model.array import PHI_BIN_STEP
 from hitsieve.hough.model.constants import Cuts
-from hitsieve.hough.model.contents import Family, Layout, Pass
+from hitsieve.hough.model.contents import Family, Pass
 from hitsieve.hough.model.layers import Coordinates, Layers, T, V, without_time
 from hitsieve.hough.model.placement import Placement
 from hitsieve.hough.model.track_model import FIRST_COORDINATE, TrackModel
-from hitsieve.hough.training.array.binning import ArrayConfig, hit_density
+from hitsieve.hough.training.array.binning import hit_density
 from hitsieve.hough.training.array.extremes import TRACKS_PER_CELL, with_extremes
-from hitsieve.hough.training.array.limits import lay_out
-from hitsieve.hough.training.array.passes import plan_passes
 from hitsieve.hough.training.final_fit import has_trajectories, learn_final_fit
 from hitsieve.hough.training.options import TrainOptions
+from hitsieve.hough.training.passes.choosing import Choice, choose_passes, copes
+from hitsieve.hough.training.passes.layouts import base_config, draft_of, for_size, other_sizes, with_layouts
+from hitsieve.hough.training.passes.recipes import Plan, Recipe, has_one_range
+from hitsieve.hough.training.passes.trial import Trial
 from hitsieve.hough.training.sample import kinematics
 from hitsieve.hough.training.sample.frame import beam_origin, centred, placement_of, turned
 from hitsieve.hough.training.sample.geometry import MIN_HITS, Surface, learn_layers, survey
@@ -31,7 +31,6 @@ from hitsieve.hough.training.sample.kinematics import Kinematics, kinematics_of
 from hitsieve.hough.training.sample.merging import MergedEvents
 from hitsieve.hough.training.sample.table import Sample, is_symmetric, tabulate
 from hitsieve.hough.training.sample.thinning import has_too_many, thinned
-from hitsieve.hough.training.track_model.cluster_sizes import size_limits
 from hitsieve.hough.training.track_model.families import learn_families, thin_places, wants_displaced
 from hitsieve.hough.training.track_model.widening import with_strips_apart
 from hitsieve.hough.training.under_test import plane_under_test, without_plane
@@ -45,11 +44,7 @@ _NO_TRACKS = np.zeros(0, np.int64)
 _HITS_PER_METRE = 12_000  # at a collider, times the root of the layers' area: 150,000 for the LHC's trackers
 _PLANAR_HITS, _LINEAR_HITS = 40_000, 1_000  # elsewhere, with two coordinates and with one
 _OCCUPIED, _FEWEST_HITS = 0.005, 100  # but there no more than fill this fraction of the windows, nor fewer than this
-_CELLS_PER_HIT, _HITS_PER_SLICE, _MAX_SLICES = 6_000, 25, 500_000  # the limits for events of millions of hits
-_WORTH_LAYOUTS = 50_000  # hits in a usual event, from which other sizes get cells of their own
-_SPARSE, _SPARSE_UP_TO, _DENSE, _DENSE_FROM = 1 / 48, 1 / 16, 5.0, 2.5  # times those hits
-_MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every cell
-_MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
+_SIGNAL = 0.1, 0.7, 0.9  # of a trial event's hits are on tracks: of one range of momentum, several, and displaced too
 
 
 def _coordinates(merged: MergedEvents, surfaces: list[Surface], options: TrainOptions) -> Coordinates:
@@ -130,74 +125,41 @@ def _likely_hits(layers: Layers, family: Family, symmetric: bool) -> int:
     return int(min(_HITS_PER_METRE * np.sqrt(area), 150_000)) + 1
 
 
-def base_config(layers: Layers, hits: float, symmetric: bool, options: TrainOptions) -> ArrayConfig:
-    listed = _MAX_LISTED_CELLS if layers.dimensions > 1 else _MAX_PLANAR_CELLS
-    cells = options.cells or (
-        min(max(_CELLS_PER_HIT * hits, ArrayConfig.max_cells), MAX_CELLS) if symmetric else listed
-    )
-    slices = max(ArrayConfig.max_slices, min(hits / _HITS_PER_SLICE, _MAX_SLICES)) if symmetric else cells
-    config = ArrayConfig(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
-    return replace(config, thinned=bool((layers.key_layer < 0).any()))
-
-
-def passes_for(
-    layers: Layers, families: Sequence[Family], symmetric: bool, density: np.ndarray, base: ArrayConfig
-) -> tuple[Pass, ...]:
-    passes = []
-    for plan in plan_passes(families, base):
-        family = families[plan.family]
-        cells = lay_out(layers, family, symmetric, plan.sectors, density, plan.config)
-        if len(cells.sector):
-            limited = len(family.cluster_sizes.mean) and plan.config.size_gate
-            limits = size_limits(family, cells, plan.config.size_gate) if limited else NO_LIMITS
-            passes.append(Pass(plan.name, plan.family, cells, plan.cuts, limits))
-    return tuple(passes)
-
-
-def laid_out_again(model: Model, **changes: Any) -> Model:
-    """Return the model with cells for its track models as they now are, and for these changes of its options."""
-    given = model.provenance["options"] | {"method": "smooth"} | changes
-    try:
-        options = TrainOptions(**given)
-    except (TypeError, AttributeError, ValueError) as error:
-        raise InputError(f"the options stored in the model are damaged ({error}): copy or train it again") from None
-    config = base_config(model.layers, options.hits or model.provenance["hits"], model.symmetric, options)
-    passes = passes_for(model.layers, model.families, model.symmetric, model.density, config)
-    odds = model.provenance.get("odds", 0.0)
-    passes = tuple(replace(each, cuts=each.cuts._replace(min_odds=each.cuts.min_odds + odds)) for each in passes)
-    return replace(model, passes=passes, layouts=(), provenance=model.provenance | {"options": given})
-
-
-def with_layouts(model: Model) -> Model:
-    """Add coarse cells for sparse events and fine ones for dense events.
-
-    A symmetric vote costs the same whatever the event, and chance cells grow as a high power of the hits.
-    """
-    hits, options = model.provenance["hits"], model.provenance["options"]
-    one_range = len(model.families) == 1 and len(model.passes) <= 2  # more passes would take too long to lay out again
-    if (
-        not (model.symmetric and one_range and hits >= _WORTH_LAYOUTS)
-        or options["cells"]
-        or options["method"] != "smooth"
-    ):
-        return model
-    sparse = Layout(0, int(_SPARSE_UP_TO * hits), laid_out_again(model, hits=int(_SPARSE * hits)).passes)
-    dense = Layout(int(_DENSE_FROM * hits), MAX_HITS + 1, laid_out_again(model, hits=int(_DENSE * hits)).passes)
-    return replace(model, layouts=(sparse, dense))
-
-
-def _passes_of_extremes(
-    sample: Sample, families: Sequence[Family], symmetric: bool, density: np.ndarray, base: ArrayConfig
-) -> tuple[Pass, ...]:
-    passes = []
-    for index, family in enumerate(families):
+def _with_extremes(model: Model, sample: Sample, options: TrainOptions) -> Model:
+    passes, base = [], base_config(model, model.provenance["hits"], options)
+    for index, family in enumerate(model.families):
         own = sample if family.name == "all" else sample.take(np.flatnonzero(sample.prompt == (index == 0)))
         slices = min(len(own) / TRACKS_PER_CELL, base.max_slices)
         config = replace(base, max_slices=slices, max_rows=1, max_cells=min(base.max_cells, slices * PHI_BIN_STEP))
-        sectors = np.flatnonzero(family.track_model.slot_count)
-        cells = lay_out(sample.layers, family, symmetric, sectors, density, config)
-        passes.append(Pass(family.name, index, with_extremes(cells, family, own), Cuts()))
-    return tuple(passes)
+        plan = Plan(family.name, index, np.flatnonzero(family.track_model.slot_count), config, Cuts())
+        passes.append(Pass(family.name, index, with_extremes(draft_of(model, plan).cells(), family, own), plan.cuts))
+    return replace(model, passes=tuple(passes))
+
+
+def _with_chosen_passes(model: Model, merged: MergedEvents, sample: Sample, options: TrainOptions) -> Model:
+    hits = int(model.provenance["hits"])
+    one_range = has_one_range(model.families, base_config(model, hits, options))
+
+    def chosen(key: str, size: int, among: Sequence[Recipe] = ()) -> tuple[list[Choice], bool]:
+        trial = Trial(model, merged, sample, size, _SIGNAL[0 if one_range else len(model.families)])
+        choices = choose_passes(trial, base_config(model, size, options), among)
+        model.provenance[key] = [each.recipe._asdict() for each in choices]
+        return choices, bool(choices) and copes(trial, choices[0])
+
+    usual, has_room = chosen("recipes", hits)
+    if not usual:
+        raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
+    model, among = replace(model, passes=tuple(each.made for each in usual)), [each.recipe for each in usual]
+    ready = {}
+    for size in other_sizes(model, options):
+        if size.hits < hits and not one_range:  # choosing so many passes again would take long, and gain little
+            model.provenance[size.key] = [each._asdict() for each in for_size(among, size.hits / hits)]
+        elif size.hits < hits or has_room:
+            choices = chosen(size.key, size.hits, among)[0]
+            ready[size.key] = [each.made for each in choices]
+            if not choices or choices[0].state is None:  # nearly all cells fire, and the cheapest are no finer
+                del model.provenance[size.key]
+    return with_layouts(model, ready)
 
 
 def _require_enough(usable: int, merged: MergedEvents, options: TrainOptions) -> None:
@@ -233,16 +195,12 @@ def _model(merged: MergedEvents, read: _Read, fit: FitModel | None, options: Tra
     hits = options.hits or (
         len(merged.hits) // merged.events if of_events else _likely_hits(layers, families[0], symmetric)
     )
-    config = base_config(layers, hits, symmetric, options)
-    if options.method == "extremes":
-        passes = _passes_of_extremes(sample, families, symmetric, density, config)
-    else:
-        passes = passes_for(layers, families, symmetric, density, config)
-    if not passes:
-        raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
     provenance: dict[str, Any] = {"tracks": len(sample), "hits": hits, "guessed_hits": not (options.hits or of_events)}
     provenance |= {"options": asdict(options), "warnings": [text for each in families for text in thin_places(each)]}
-    return Model(coordinates, layers, density, tuple(families), passes, provenance)
+    model = Model(coordinates, layers, density, tuple(families), (), provenance | {"symmetric": bool(symmetric)})
+    if options.method == "extremes":
+        return _with_extremes(model, sample, options)
+    return _with_chosen_passes(model, merged, sample, options)
 
 
 @threadpool_limits.wrap(limits=1)  # the matrices are small, and idle BLAS threads spin on a shared machine
@@ -291,4 +249,4 @@ def train(merged: MergedEvents, options: TrainOptions, held_back: np.ndarray = _
         all_layers=all_layers,
         under_test=plane,
     )
-    return with_layouts(model), usage_of(merged, read.known, usable, model, options)
+    return model, usage_of(merged, read.known, usable, model, options)

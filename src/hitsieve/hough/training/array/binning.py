@@ -19,6 +19,9 @@ from hitsieve.hough.training.track_model.acceptance import coverage_bin
 _CHOICES = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128, 192, 256])
 _MAX_ROWS = 32
 _SCATTERED, _MAX_STEPS = 400, 30  # in the search for bins
+_OVER_THE_LIMIT = (
+    1e30  # ns a row, in place of the cost of too many cells, so that a search that starts there comes down
+)
 _SURE = 0.9  # the chance of a hit above which a layer votes by right
 _EVER = 0.1  # the fraction of tracks that must exist at a layer for it to count at all
 _PARALLEL = 0.9999  # the cosine between strips that see the same
@@ -280,19 +283,26 @@ class _Search:
 
 
 def choose_bins(
-    sector: Sector, binned: np.ndarray, row_parameter: int, phi_bins: int, share: float, like: Binning | None = None
+    sector: Sector,
+    binned: np.ndarray,
+    row_parameter: int,
+    phi_bins: int,
+    share: float,
+    like: Binning | None = None,
+    near: Binning | None = None,
 ) -> Binning:
     """Find the cheapest bins, or only the rows, if its slices are to be `like` another sector's.
 
     `share` is the sector's part of the pass's limits on cells and slices. Each sweep chooses voters, and then descends.
+    A search that starts `like` or `near` other bins descends only once.
     """
     search, centre, last = _Search(sector, binned, row_parameter, phi_bins, share), sector.typical, len(binned)
     place, stagger, levers = sector.place(centre), sector.stagger(centre), sector.levers(centre)
     axes = [int(axis) for axis in np.flatnonzero(binned) if axis or phi_bins == 1] + [last] * (row_parameter > 0)
     counts, slices, scatter, cost = np.ones(last + 1, np.int64), np.where(binned, 4, 1), np.zeros(place.shape), 0.0
-    if like is not None:
-        axes, counts, slices = [last], np.append(like.slices, like.rows), like.slices
-    for sweep in range(3):
+    if start := like or near:
+        axes, counts, slices = [last] if like else axes, np.append(start.slices, start.rows), start.slices
+    for sweep in range(2 if start else 3):
         widths = search.widths(np.append(slices, counts[-1]))
         half = sector.half_windows(levers, widths, stagger, scatter)
         ranked, voters, misses = sector.voters(sector.crossing(place, half / 100), sector.occupancy(place, half))
@@ -301,8 +311,8 @@ def choose_bins(
             pivot[1:] = np.median(levers[1:, slots, U], 1)
         pivoted[..., U] -= pivot[:, None]
         scatter = sector.scatter(pivoted, widths[:, U], slots, binned)
-        for step in range(_MAX_STEPS):
-            trials = _trials(counts, axes, anywhere=sweep < 2 and step == 0 and like is None)
+        for step in range(0 if start and not sweep else _MAX_STEPS):
+            trials = _trials(counts, axes, anywhere := sweep < 2 and step == 0 and not start)
             widths = search.widths(trials)
             half = sector.half_windows(pivoted, widths, stagger, scatter) * 1.08
             half[..., U] += np.pi / phi_bins if phi_bins > 1 else 0
@@ -310,10 +320,9 @@ def choose_bins(
             costs = trials[:, :-1].prod(1) * slice_cost(sector, chance, voters, misses, trials[:, -1], phi_bins)
             steps = abs(pivoted[binned][:, slots]) * widths[:, binned, None]
             costs += search.repeat_cost(trials, half[:, slots], steps)
-            costs[1:][search.too_many(trials)[1:]] = np.inf
-            best = int(np.argmin(costs))
+            best = int(np.argmin(np.where(search.too_many(trials), _OVER_THE_LIMIT * trials.prod(1), costs)))
             counts, cost = trials[best], float(costs[best])
-            if best == 0 and step:
+            if best == 0 and not anywhere:
                 break
         slices = counts[:-1]
     return Binning(counts[:-1], int(counts[-1]), pivot, scatter, cost)

@@ -1,8 +1,7 @@
 """Smooth training: a cell's limits follow from the track model, so it needs no tracks of its own."""
 
-import itertools
 from dataclasses import dataclass, fields
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -34,7 +33,7 @@ _ALIKE = 1.5  # the union of windows that count as the same, over the width of o
 _USUAL_PHI_BINS = 4096  # more are tried only for very large events
 _SHARING = 5.0  # times what it saves, that a shared window may cost: its wider limits also catch more tracks
 _FREE_PHI = 0.3  # rad: a slice spans all of phi, and a prior this wide does not constrain it
-_TRIAL_SECTORS = 16  # on which the number of phi bins is chosen
+_TRIAL_SECTORS = 12  # on which the number of phi bins is chosen
 _BINS_PER_WINDOW = np.array([8, 8, 3])  # in u without symmetry, v and t
 _MAX_BINS = {True: np.array([1, 4096, 16]), False: np.array([2**15 - 1, 2**15 - 1, 256])}  # by symmetry
 
@@ -90,7 +89,7 @@ def _slices(family: Family, sector: Sector, binning: Binning, row_axis: int, phi
     track_model, index = sector.track_model, sector.index
     low, box = track_model.low[index], track_model.high[index] - track_model.low[index]
     steps = [(np.arange(count) + 0.5) / count for count in binning.slices]
-    centre = low + box * np.array(list(itertools.product(*steps)))
+    centre = low + box * np.stack(np.meshgrid(*steps, indexing="ij"), -1).reshape(-1, len(box))
     along = (np.arange(binning.rows) + 0.5) / binning.rows - 0.5
     places = sector.place(centre[:, None] + np.outer(along, np.eye(len(box))[row_axis] * box / binning.slices))
     if sector.layers.cylindrical:
@@ -215,33 +214,72 @@ def _quantised(layers: Layers, slices: Slices, phi_bins: int, half_width: np.nda
     )
 
 
-def lay_out(
-    layers: Layers, family: Family, symmetric: bool, indices: np.ndarray, density: np.ndarray, config: ArrayConfig
-) -> HoughArray:
-    """Return the cells that cover these sectors."""
-    track_model, names = family.track_model, family.parameters
-    binned, row_axis = np.array([name not in TIMING for name in names]), row_parameter(names, symmetric)
-    share = 1 / len(indices)
-    bent = names[row_axis] in BENDING and symmetric
-    groups = curvature_groups(track_model, indices, row_axis) if bent else indices[:, None].tolist()
-    sectors = [
-        [Sector(layers, track_model, index, density, config, _mean_track(family, index), len(group)) for index in group]
-        for group in groups
-    ]
-    phi_bins = 1
-    if symmetric:
-        trials = [sectors[place][0] for place in np.random.default_rng(0).permutation(len(sectors))[:_TRIAL_SECTORS]]
-        most = min(config.max_cells * share, max(_USUAL_PHI_BINS, 10 * np.sqrt(config.hits)))
-        choices = [count for count in _PHI_BINS if count <= max(most, PHI_BIN_STEP)]
-        costs = [sum(choose_bins(s, binned, row_axis, count, share).cost for s in trials) for count in choices]
-        phi_bins = choices[np.argmin(costs)]
-    half_width, parts = np.ones(track_model.low.shape), []
-    choose = partial(choose_bins, binned=binned, row_parameter=row_axis, phi_bins=phi_bins, share=share)
-    for sector, binning in shared_bins(progress(sectors, "Laying out cells"), choose):
-        parts.append(_slices(family, sector, binning, row_axis, phi_bins))
-        half_width[sector.index] = (track_model.high - track_model.low)[sector.index] / 2 / binning.slices
-    if symmetric:
-        half_width[:, 0] = _FREE_PHI
-    slices = Slices(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices)))
-    slices = _in_working_order(_affordable(slices, config.budget), track_model, names)
-    return _quantised(layers, slices, phi_bins, half_width, config.hits)
+class Draft:
+    """The cells that cover some sectors. They are worked out as far as they are asked for."""
+
+    def __init__(
+        self,
+        layers: Layers,
+        family: Family,
+        symmetric: bool,
+        indices: np.ndarray,
+        density: np.ndarray,
+        config: ArrayConfig,
+    ) -> None:
+        self._layers, self._family, self._symmetric, self._config = layers, family, symmetric, config
+        track_model, names = family.track_model, family.parameters
+        self._row_axis, self._share = row_parameter(names, symmetric), 1 / max(len(indices), 1)
+        binned, bent = np.array([name not in TIMING for name in names]), names[self._row_axis] in BENDING and symmetric
+        self._choose = partial(choose_bins, binned=binned, row_parameter=self._row_axis, share=self._share)
+        groups = curvature_groups(track_model, indices, self._row_axis) if bent else indices[:, None].tolist()
+        self._groups = [
+            [
+                Sector(layers, track_model, each, density, config, _mean_track(family, each), len(group))
+                for each in group
+            ]
+            for group in groups
+        ]
+
+    @cached_property
+    def _trial(self) -> tuple[float, int]:
+        """Return the mean cost of a few groups' softest sectors, with the number of phi bins that makes it least."""
+        places = np.random.default_rng(0).permutation(len(self._groups))[
+            : min(len(self._groups) // 4 + 4, _TRIAL_SECTORS)
+        ]
+        most = min(self._config.max_cells * self._share, max(_USUAL_PHI_BINS, 10 * np.sqrt(self._config.hits)))
+        choices = [count for count in _PHI_BINS if count <= max(most, PHI_BIN_STEP)] if self._symmetric else [1]
+        costs, binnings = [], dict[int, Binning]()
+        for count in reversed(choices):  # from coarse bins, where nearly all cells fire, a search may not get away
+            for place in places:
+                binnings[place] = self._choose(self._groups[place][0], phi_bins=count, near=binnings.get(place))
+            costs.append((sum(each.cost for each in binnings.values()) / max(len(places), 1), count))
+        return min(costs)
+
+    @property
+    def estimate(self) -> float:
+        """Roughly the ns an event that all of the cells would cost."""
+        return self._trial[0] / self._share
+
+    @cached_property
+    def _laid_out(self) -> tuple[Slices, int, np.ndarray]:
+        track_model, phi_bins = self._family.track_model, self._trial[1] if self._symmetric else 1
+        half_width, parts = np.ones(track_model.low.shape), []
+        groups = progress(self._groups, "Laying out cells")
+        for sector, binning in shared_bins(groups, partial(self._choose, phi_bins=phi_bins)):
+            parts.append(_slices(self._family, sector, binning, self._row_axis, phi_bins))
+            half_width[sector.index] = (track_model.high - track_model.low)[sector.index] / 2 / binning.slices
+        if self._symmetric:
+            half_width[:, 0] = _FREE_PHI
+        columns = (np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Slices))
+        return Slices(*columns), phi_bins, half_width
+
+    @property
+    def cost(self) -> float:
+        """The same, summed over all of them."""
+        return float(self._laid_out[0].cost.sum())
+
+    def cells(self, budget: float = np.inf) -> HoughArray:
+        """Return the cells, but for those that cost most for their tracks and exceed the budget."""
+        (slices, phi_bins, half_width), family = self._laid_out, self._family
+        slices = _in_working_order(_affordable(slices, budget), family.track_model, family.parameters)
+        return _quantised(self._layers, slices, phi_bins, half_width, self._config.hits)

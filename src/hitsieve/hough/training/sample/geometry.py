@@ -19,6 +19,7 @@ _STRAY = 2e-4  # the fraction of hits, at each end, that may be mismeasured in d
 _ARCS = 12
 _TILTED = 0.3  # of the rms of its depth is left, at most
 _SLIM = 1.5  # half-thicknesses from the origin, from which v is projected
+_SLIM_DISK = 8.0  # the same for a disk: a nearer one stands among the collisions, and not in line with the origin
 _UNMEASURED_EXTENT = 50 * UNMEASURED
 _TIMED = 0.5  # of its hits must have a time for a layer to measure it
 
@@ -136,19 +137,16 @@ def learn_layers(hits: Hits, surfaces: list[Surface], coordinates: Coordinates, 
     layer_of_key = {surface.key: layer for layer, group in enumerate(groups) for surface in group}
     depths = np.array([(min(s.depths[0] for s in group), max(s.depths[1] for s in group)) for group in groups])
     middle, half = depths.mean(1), np.diff(depths)[:, 0] / 2
-    projection = np.divide(
-        1,
-        middle,
-        out=np.zeros(len(groups)),
-        where=projective & frames["measures"][:, V] & (abs(middle) > _SLIM * half + 1),
-    )
+    barrel = np.array([group[0].barrel and coordinates.cylindrical for group in groups])
+    slim = abs(middle) > np.where(barrel, _SLIM, _SLIM_DISK) * half + 1
+    projection = np.divide(1, middle, out=np.zeros(len(groups)), where=projective & frames["measures"][:, V] & slim)
     unbounded = np.full((len(groups), 4), np.inf)
     layers = Layers(
         cylindrical=coordinates.cylindrical,
         dimensions=len(coordinates.names),
         keys=np.array(sorted(layer_of_key), np.int64),
         key_layer=np.array([layer_of_key[key] for key in sorted(layer_of_key)], np.int64),
-        barrel=np.array([group[0].barrel for group in groups]),
+        barrel=barrel,
         middle=middle,
         projection=projection,
         low=-unbounded,
