@@ -145,34 +145,41 @@ def _aligned(model: Model, start: Alignment, solution: Solution) -> Model:
     return replace(model, placement=model.placement._replace(alignment=now))
 
 
+def _with_conditions(
+    model: Model, evidence: Evidence, solution: Solution, given: np.ndarray
+) -> tuple[Model, FitSample]:
+    """Take a step in the resolutions and the beam. Also return the tracks as they were fitted for it."""
+    sample, _ = fitted_again(model, evidence)
+    fit = conditions.resolutions_from(_fit(model), sample, given)
+    if solution.modules.any():  # modules that have moved towards their hits make those seem better than they are
+        fit = fit._replace(noise=fit.noise._replace(variance=np.maximum(fit.noise.variance, given)))
+    fit = fit._replace(beam=conditions.beam_from(fit.beam, sample.seeds)) if fit.cylindrical else fit
+    return replace(model, fit=fit), sample
+
+
+def _tied_to_the_beam(fit: FitModel, sample: FitSample) -> np.ndarray:
+    """Move the seeds of prompt tracks on to the beam. Return how far each track may miss it."""
+    d0_sigma = np.full(len(sample), np.inf)
+    if fit.cylindrical:
+        apart = sample.seeds[:, 0] - conditions.expected_d0(fit.beam, sample.seeds)
+        prompt = abs(apart) < 5 * np.median(abs(apart))
+        sample.seeds[prompt, 0] -= apart[prompt]
+        across = fit.beam.covariance.diagonal()[:2] - conditions.slope_of(fit.beam) ** 2 * fit.beam.covariance[2, 2]
+        d0_sigma[prompt] = np.sqrt(max(across.max(), 0) + (0.2 * np.median(abs(apart))) ** 2)
+    return d0_sigma
+
+
 def _learn(
     model: Model, evidence: Evidence, start: Alignment, solution: Solution, given: np.ndarray, by_module: bool
 ) -> Model:
     """Take one step in the alignment, between two in the resolutions and the beam."""
-    for aligning in (True, False):
-        sample, _ = fitted_again(model, evidence)
-        fit = conditions.resolutions_from(_fit(model), sample, given)
-        if solution.modules.any():  # modules that have moved towards their hits make those seem better than they are
-            fit = fit._replace(noise=fit.noise._replace(variance=np.maximum(fit.noise.variance, given)))
-        fit = fit._replace(beam=conditions.beam_from(fit.beam, sample.seeds)) if fit.cylindrical else fit
-        model, d0_sigma = replace(model, fit=fit), np.full(len(sample), np.inf)
-        if aligning:
-            if fit.cylindrical:
-                apart = sample.seeds[:, 0] - conditions.expected_d0(fit.beam, sample.seeds)
-                prompt = abs(apart) < 5 * np.median(abs(apart))
-                sample.seeds[prompt, 0] -= apart[prompt]
-                across = (
-                    fit.beam.covariance.diagonal()[:2] - conditions.slope_of(fit.beam) ** 2 * fit.beam.covariance[2, 2]
-                )
-                d0_sigma[prompt] = np.sqrt(max(across.max(), 0) + (0.2 * np.median(abs(apart))) ** 2)
-            tracks = measured(fit, sample)
-            slopes = sample.seeds[:, 2:4]
-            parallel = not fit.cylindrical and bool(np.median(abs(slopes - np.median(slopes, 0))) < _PARALLEL)
-            weights = weighted(fit, tracks, d0_sigma)
-            if not alignment.improve(solution, fit.modules, tracks, weights, by_module, parallel):
-                break
-            model = _aligned(model, start, solution)
-    return model
+    model, sample = _with_conditions(model, evidence, solution, given)
+    fit, slopes = _fit(model), sample.seeds[:, 2:4]
+    d0_sigma, tracks = _tied_to_the_beam(fit, sample), measured(fit, sample)
+    parallel = not fit.cylindrical and bool(np.median(abs(slopes - np.median(slopes, 0))) < _PARALLEL)
+    if not alignment.improve(solution, fit.modules, tracks, weighted(fit, tracks, d0_sigma), by_module, parallel):
+        return model
+    return _with_conditions(_aligned(model, start, solution), evidence, solution, given)[0]
 
 
 def _facing_the_source(model: Model, evidence: Evidence, start: Alignment) -> Alignment:

@@ -64,9 +64,13 @@ def _measured(model: Model, settings: Settings, events: Sequence[Hits], judge: J
     return Trial(settings, model.cell_count, (thread_time() - began) / len(events), *judge(tracks))
 
 
-def _with(model: Model, settings: Settings) -> Model:
-    model = replace(model, provenance=model.provenance | {"odds": settings.odds, "summary": []})
-    return laid_out_again(model, hits=settings.hits, misses=settings.misses, width=settings.width)
+def _with(model: Model, now: Settings, settings: Settings) -> Model:
+    """`model` has the settings `now`."""
+    model = replace(model, layouts=(), provenance=model.provenance | {"odds": settings.odds, "summary": []})
+    if settings._replace(odds=now.odds) != now:
+        return laid_out_again(model, hits=settings.hits, misses=settings.misses, width=settings.width)
+    cuts = [each.cuts._replace(min_odds=each.cuts.min_odds + settings.odds - now.odds) for each in model.passes]
+    return replace(model, passes=tuple(replace(each, cuts=own) for each, own in zip(model.passes, cuts, strict=True)))
 
 
 def tune(model: Model, events: Sequence[Hits], judge: Judge, goal_for: Callable[[Trial], Goal]) -> Tuning:
@@ -87,7 +91,7 @@ def tune(model: Model, events: Sequence[Hits], judge: Judge, goal_for: Callable[
         if any(trial.settings == settings for trial in trials):
             continue
         try:
-            candidate = _with(model, settings)
+            candidate = _with(chosen, best.settings, settings)
             trials.append(_measured(candidate, settings, events, judge))
         except InputError:  # these cells are too coarse for the events
             continue

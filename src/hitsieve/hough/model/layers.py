@@ -59,6 +59,14 @@ def plain_frames(layers: int) -> dict[str, np.ndarray]:
     }
 
 
+def only_searching(layers: Layers, kept: np.ndarray) -> Layers:
+    """Return the layers under this mask. The keys of the others stay known."""
+    number = np.where(kept, kept.cumsum() - 1, BEYOND)
+    by_layer = set(Layers._fields) - {"cylindrical", "dimensions", "keys", "key_layer", "origin"}
+    key_layer = np.where(layers.key_layer < 0, BEYOND, number[layers.key_layer.clip(0)])
+    return layers._replace(key_layer=key_layer, **{name: getattr(layers, name)[kept] for name in by_layer})
+
+
 def without_time(layers: Layers) -> Layers:
     low, high = layers.accepted_low.copy(), layers.accepted_high.copy()
     low[:, T], high[:, T] = -1, 1

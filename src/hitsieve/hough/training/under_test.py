@@ -3,7 +3,7 @@
 import numpy as np
 
 from hitsieve.data import Hits
-from hitsieve.hough.model.layers import BEYOND, Layers
+from hitsieve.hough.model.layers import Layers, only_searching
 from hitsieve.hough.model.outline import UnderTest, outline_of
 from hitsieve.support.errors import InputError
 
@@ -21,7 +21,4 @@ def without_plane(layers: Layers, plane: UnderTest) -> Layers:
     kept = np.arange(len(layers.middle)) != layers.key_layer[plane.key]
     if kept.sum() < 3:
         raise InputError(f"a track needs 3 planes beside the one under test, and there are {kept.sum()}: test none")
-    number = np.where(kept, kept.cumsum() - 1, BEYOND)
-    by_layer = set(Layers._fields) - {"cylindrical", "dimensions", "keys", "key_layer", "origin"}
-    key_layer = np.where(layers.key_layer < 0, BEYOND, number[layers.key_layer.clip(0)])
-    return layers._replace(key_layer=key_layer, **{name: getattr(layers, name)[kept] for name in by_layer})
+    return only_searching(layers, kept)

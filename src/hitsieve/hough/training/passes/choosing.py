@@ -91,7 +91,12 @@ class _Chooser:
         dear = self.is_dear(choice) and (self._size_is_known or copes(self.trial, choice))
         if dear:
             choice = self.with_cuts(choice, _CLEAR_GAIN, gate=_TIGHTER_GATE)
-        if dear and choice.state and recipe == Recipe() and recipes.has_helices(self.trial.model.families[0], self.base):
+        if (
+            dear
+            and choice.state
+            and recipe == Recipe()
+            and recipes.has_helices(self.trial.model.families[0], self.base)
+        ):
             narrow = choice.recipe._replace(style=NARROW)
             choice = self.better(choice, self.tried(narrow, self.draft(narrow)), _CLEAR_GAIN)
         self.chosen.append(self._refined(choice) if recipe == Recipe() else choice)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hitsieve.hough.model.layers import BEYOND, Layers
+from hitsieve.hough.model.layers import Layers, only_searching
 from hitsieve.hough.training.sample.table import Sample
 
 MOST_CROSSED = 40  # layers of a usual track, beyond which only some are searched
@@ -24,9 +24,4 @@ def thinned(sample: Sample) -> Layers:
     while apart.max() > 0 and np.quantile(crossed[:, chosen].sum(1), 0.5) < _SEARCHED:
         chosen.append(int(np.argmax(apart)))
         apart = np.minimum(apart, abs(place - place[chosen[-1]]))
-    chosen, number = sorted(chosen), np.full(len(place), BEYOND)
-    number[chosen] = np.arange(len(chosen))
-    by_layer = set(Layers._fields) - {"cylindrical", "dimensions", "keys", "key_layer", "origin"}
-    return layers._replace(
-        key_layer=number[layers.key_layer], **{name: getattr(layers, name)[chosen] for name in by_layer}
-    )
+    return only_searching(layers, np.isin(np.arange(len(place)), chosen))
