@@ -9,7 +9,7 @@ import hitsieve
 from hitsieve.hough.hits.local import to_local
 from hitsieve.hough.hits.sorting import build_grid
 from hitsieve.hough.model.dead_regions import DeadRegions
-from hitsieve.hough.model.layers import U
+from hitsieve.hough.model.layers import U, V
 
 # A detector, how to train a small model on it, and its events. Between them they take every path of the kernels.
 CASES = {
@@ -68,12 +68,12 @@ def timed(stand_in):
 
 @pytest.fixture(params=["symmetric", "indexed, round a cylinder"])
 def partly_dead(request, stand_in):
-    """A model with half of two layers dead, the same without, and an event that has no hits there."""
+    """A model with a part of two layers dead, the same without, and an event that has no hits there."""
     whole, (hits, *_) = _case(request.param)
-    layer, u, v = np.meshgrid([1, 2], np.linspace(-0.5, 2.5, 1000), np.linspace(-2000, 2000, 300), indexing="ij")
+    layer, u, v = np.meshgrid([1, 2], np.linspace(-0.5, 2.5, 1000), np.linspace(-60, 60, 50), indexing="ij")
     dead = DeadRegions.around(whole.layers, layer.ravel(), np.c_[u.ravel(), v.ravel()])
     local = to_local(whole.layers, whole.coordinates, hits)
-    lost = np.isin(local.layer, [1, 2]) & (abs(local.points[:, U] - 1) < 1.5)
+    lost = np.isin(local.layer, [1, 2]) & (abs(local.points[:, U] - 1) < 1.5) & (abs(local.points[:, V]) < 60)
     return replace(whole, dead=dead), whole, hits.take(~lost)
 
 
