@@ -149,7 +149,7 @@ def test_a_crowded_event_gives_the_cpu_tracks(stand_in, assert_same_tracks):
     assert len(expected) > 50
     assert_same_tracks(hitsieve.find(events, model, backend="cuda"), expected)
     counts = HoughFinder(model, "cuda")(events[0].hits).counts
-    assert 1 <= counts["effort"] / HoughFinder(model)(events[0].hits).counts["effort"] < 2
+    assert 0.95 < counts["effort"] / HoughFinder(model)(events[0].hits).counts["effort"] < 1.5
     assert counts["seeds"] <= counts["grown_seeds"] < 2 * counts["seeds"]
 
 

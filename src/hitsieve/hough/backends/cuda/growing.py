@@ -13,7 +13,15 @@ from hitsieve.compiled.jit import jitted
 from hitsieve.compiled.rows import any_order
 from hitsieve.hough.backends.cuda.counting import CANDIDATES, EFFORT, FOLLOWED, GROWN, count_of, fits
 from hitsieve.hough.backends.cuda.runtime.teams import add_once, atomic_add, lane, lanes, lanes_with, meet, prefetch
-from hitsieve.hough.backends.cuda.seeding import SLICE, begin_work, effort_spent, end_work, restore_start, seeds_before
+from hitsieve.hough.backends.cuda.seeding import (
+    ADVANCE,
+    SLICE,
+    begin_work,
+    effort_spent,
+    end_work,
+    restore_start,
+    seeds_before,
+)
 from hitsieve.hough.finding.growing import claim, grow, is_spared, note_followed
 
 UNGROWN, FAILED, GREW = range(3)  # a seed's outcome
@@ -21,7 +29,6 @@ FIRST, KEPT, REPLAYS, SETTLED, CHUNK_COLUMNS = range(5)  # FIRST: of its seeds
 # A replay's guess: that a seed claims its own two hits, or nothing; or it asks for every later seed, which ends it all.
 ITS_PAIR, NOTHING, ALL_THE_REST = range(3)
 GUESSES = ITS_PAIR, NOTHING, NOTHING, ALL_THE_REST
-_ADVANCE = 8  # a seed is charged this fraction of its effort when it grows, and the rest if the CPU would follow it
 
 
 @jitted
@@ -32,11 +39,11 @@ def grow_seeds(job: Any, team: int, teams: int) -> None:
         if seeds.outcome[seed] == UNGROWN:
             pair, hits = signed(seeds.pair[seed]), (seeds.hits[seed, 0], seeds.hits[seed, 1])
             begin_work(job)
-            restore_start(job, pair)
+            tested = restore_start(job, pair)
             grew = grow(job.constants, job.grid, signed(job.pairs[pair, SLICE]), hits, job.work, job.grown, seed)
             seeds.outcome[seed] = GREW if grew else FAILED
-            seeds.effort[seed] = effort_spent(job)
-            if not end_work(job, _ADVANCE):
+            seeds.effort[seed] = tested + effort_spent(job)
+            if not end_work(job, ADVANCE):
                 break
 
 
@@ -97,7 +104,7 @@ def _replay(job: Any, first: int, stop: int, guess: int) -> tuple[int, bool]:
     if sure:
         add_once(job.ledger.needs, CANDIDATES, kept)
         add_once(job.ledger.needs, FOLLOWED, followed)
-        add_once(job.ledger.needs, EFFORT, effort - effort // _ADVANCE)
+        add_once(job.ledger.needs, EFFORT, effort - effort // ADVANCE)
     return kept, sure
 
 

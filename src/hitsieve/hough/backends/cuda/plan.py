@@ -110,6 +110,7 @@ class Plan:
             "starts": {
                 "of_pair": work.take(np.uint32, pairs),
                 "parameters": work.take(np.float64, seeds, len(self.constants.track_model.splits)),
+                "effort": work.take(np.int64, seeds),
                 "thirds": work.take(np.uint32, seeds, MAX_THIRDS + 1),
             },
             "grown": _candidates(work, like, seeds),

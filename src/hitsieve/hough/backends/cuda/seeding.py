@@ -26,6 +26,7 @@ from hitsieve.hough.model.array import fired_between
 # A pair's columns. STRETCH is its first fired cell, and RANK counts within that.
 STRETCH, RANK, SLICE, FIRST_VOTER, SECOND_VOTER, ABSENT, BLIND, FIRST_HIT, SECOND_HIT, PAIR_COLUMNS = range(10)
 _SHARE = 256  # one stretch, pair or seed may spend this fraction of an event's effort, since one worker has to do it
+ADVANCE = 8  # a seed is charged this fraction of its effort at once, and the rest if the CPU would have followed it
 
 
 @jitted
@@ -114,13 +115,15 @@ def _keep_start(work: Any, parameters: np.ndarray, thirds: np.ndarray) -> None:
 
 
 @jitted
-def restore_start(job: Any, pair: int) -> None:
+def restore_start(job: Any, pair: int) -> int:
+    """Return the effort of the seed's test."""
     work, start = job.work, job.starts.of_pair[pair]
     for parameter in any_order(job.starts.parameters.shape[1]):
         work.seed.predicted[0, parameter] = job.starts.parameters[start, parameter]
     work.lengths[THIRD] = job.starts.thirds[start, MAX_THIRDS]
     for third in any_order(MAX_THIRDS):
         work.found[THIRD, third] = job.starts.thirds[start, third]
+    return job.starts.effort[start]
 
 
 @jitted
@@ -132,12 +135,14 @@ def _place_of(job: Any, index: int) -> int:
 def test_pairs(job: Any, worker: int, workers: int) -> None:
     for index in range(worker, count_of(job.ledger, PAIRS), workers):
         begin_work(job)
-        if _is_seed(job, index):
+        seeded = _is_seed(job, index)
+        if seeded:
             tally(job.seed_counts, _place_of(job, index), 1)
             start = job.starts.of_pair[index] = atomic_add(job.ledger.needs, SEEDS, 1)
             if start < len(job.starts.thirds):
                 _keep_start(job.work, job.starts.parameters[start], job.starts.thirds[start])
-        if not end_work(job, 1):
+                job.starts.effort[start] = effort_spent(job)
+        if not end_work(job, ADVANCE if seeded else 1):
             break
 
 
