@@ -9,15 +9,17 @@ status is 1 if a check fails.
 import argparse
 import sys
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle, islice
 from time import perf_counter
 
 import numpy as np
 
 import hitsieve
-from hitsieve.data import Hits, Tracks
+from hitsieve.data import Found, Hits, Tracks
 from hitsieve.hough.backends.cuda import require_gpu
 from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.hits.placing import Placer
@@ -80,7 +82,15 @@ def same_tracks(found: Tracks, expected: Tracks) -> bool:
     return total > 0 and total - len(common) + moved.sum() <= MAX_DIFFERING * total
 
 
-def timed(finder: HoughFinder, events: list[Hits], threads: int, calls: int) -> tuple[float, Counter]:
+def candidates_only(finder: HoughFinder, hits: Hits) -> Stopwatch:
+    own, watch = finder.for_event(hits), Stopwatch()
+    list(own.run(own.placer(hits)[1], watch))
+    return watch
+
+
+def timed(
+    finder: Callable[[Hits], Found | Stopwatch], events: list[Hits], threads: int, calls: int
+) -> tuple[float, Counter]:
     """Return the ms of wall time for each event, and the mean ms that an event's thread spends in each stage."""
     stages: Counter = Counter()
     with ThreadPoolExecutor(threads) as pool:
@@ -154,8 +164,10 @@ def main() -> int:
         milliseconds, stages = timed(finder, events, threads, options.calls if threads > 1 else options.calls // 8 + 1)
         one_core, spent = one_core or milliseconds, ", ".join(f"{name} {ms:.1f}" for name, ms in stages.items())
         print(f"{finder.backend:8}{threads:8}{milliseconds:13.2f}{one_core / milliseconds:10.1f}  {spent}")
+    hurried, _ = timed(partial(candidates_only, gpu), events, max(options.threads), options.calls)
+    print(f"Without the final fit, on {max(options.threads)} threads: {hurried:.2f} ms an event")
     steps, busy = on_device(gpu, events, options.calls)
-    print(f"The device's own ms an event: {busy:.2f} with all streams busy, and {steps.total():.2f} for one alone:")
+    print(f"The device's ms for measuring and the first pass: {busy:.2f} when busy, {steps.total():.2f} for one event:")
     print("  " + ", ".join(f"{name} {milliseconds:.3f}" for name, milliseconds in steps.items()))
     print(f"The target on an H100, at pile-up 200, is {TARGET_MS:g} ms an event.")
     return int(not passed)
