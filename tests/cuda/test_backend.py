@@ -63,6 +63,13 @@ def test_machine_code_is_kept_on_disk(barrel, runtime, monkeypatch, tmp_path):
     assert compiler.machine_code(kernel, (9, 0)) == (name, cubin)
 
 
+def test_an_array_that_kernels_cannot_index_is_refused():
+    from hitsieve.hough.backends.cuda.records import Arena
+
+    with pytest.raises(InputError, match="--backend cpu"):
+        Arena().take(np.float32, 1 << 20, 1 << 11)
+
+
 def test_hits_are_measured_as_on_the_cpu(case):
     from hitsieve.hough.backends.cuda.measuring import Measuring
 

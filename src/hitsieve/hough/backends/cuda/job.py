@@ -81,6 +81,8 @@ def _space_for(device: Device, step: Step) -> int:
 
 
 class Job:
+    """`run` returns once `report` and the pinned arrays have their values."""
+
     def __init__(self, stream: "Stream", program: Program, room: np.ndarray) -> None:
         device, self.room = stream.device, room
         self._upload, self._mirror = device.allocate(1 << 15), device.allocate(1 << 15, on_host=True)
@@ -99,6 +101,10 @@ class Job:
         self.views: Any = None  # what the program keeps of the arrays on the host
 
     def _lay_out(self, device: Device, program: Program) -> list[Launch]:
+        """Put the steps between two transfers: one fetches the upload and clears, and one sends the report.
+
+        The records of those two, and the clock, stay on the host.
+        """
         upload, pinned, zeroed, work = self.arenas
         record, steps, report = program.lay_out(self.arenas, self.room)
         self.record, self._kind, self._starts = record, kind_of(record), dict[str, int]()

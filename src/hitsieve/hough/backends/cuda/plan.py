@@ -119,7 +119,7 @@ class Plan:
             "guesses": self._placed["guesses"],
             "delivered": _candidates(pinned, like, room[CANDIDATES]),
         }
-        record["vote"] = record.pop("vote")
+        record["vote"] = record.pop("vote")  # last, so that both kinds of array share the other kernels
         replaying = Step(growing.replay_chunks, chunks, team=True, own_bytes=own.used)
         grow = Step(growing.grow_seeds, min(seeds, _GROWING_TEAMS), team=True, own_bytes=growing_bytes, registers=128)
         finding = [

@@ -14,8 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hitsieve.support.errors import InputError
+
 WORD = 8  # bytes
 _LINE = 128  # bytes that a warp reads at once
+_MOST_ITEMS = 1 << 31  # of an array, since kernels count them in 32 bits
 
 Record = dict[str, Any]
 
@@ -86,6 +89,8 @@ class Arena:
 
     def take(self, dtype: Any, *shape: int) -> Array:
         array = Array(self.address + self.used, np.dtype(dtype), tuple(map(int, shape)), self._own)
+        if prod(array.shape) >= _MOST_ITEMS:
+            raise InputError("the model or the event is too large for the cuda backend: use --backend cpu")
         step = WORD if self._own else _LINE
         self.used += -(-array.dtype.itemsize * prod(array.shape) // step) * step
         return array

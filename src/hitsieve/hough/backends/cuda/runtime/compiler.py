@@ -159,7 +159,6 @@ def _tuned(code: str, lanes: int) -> str:
     """Tell the compiler a worker's lanes, and keep the code small: it has to fit a multiprocessor's cache."""
     code = code.replace(_LANE_REGISTER.format("ntid"), f"add i32 {lanes}, 0")
     code = code.replace(_LANE_REGISTER.format("tid"), "add i32 0, 0") if lanes == 1 else code
-
     return re.sub(r"^(define .*\))( alwaysinline)?( !dbg.*|)$", r"\1 optsize alwaysinline\3", code, flags=re.MULTILINE)
 
 
