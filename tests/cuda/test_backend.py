@@ -15,7 +15,7 @@ from hitsieve.hough.hits.local import to_local
 from hitsieve.hough.model.array import MAX_MISSES, MAX_U_SPAN
 from hitsieve.hough.model.contents import Layout
 from hitsieve.hough.model.layers import U
-from hitsieve.hough.training.train import laid_out_again
+from hitsieve.hough.training.passes.layouts import laid_out_again
 from hitsieve.hough.voting.methods import Vote, fired_cells
 from hitsieve.support.errors import InputError
 
