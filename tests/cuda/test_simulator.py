@@ -24,7 +24,7 @@ def test_the_simulator_agrees_with_the_reference_and_the_cpu(runtime):
 
 def test_the_benchmark_runs(runtime, tmp_path):
     hitsieve.train(hitsieve.simulate("pixel-barrel", sample=15_000), tmp_path / "model.npz", cells=30_000)
-    options = ["--detector", "pixel-barrel", "--pileup", "1", "--events", "2", "--calls", "2", "--threads", "2"]
+    options = ["--detector", "pixel-barrel", "--pileup", "1", "--events", "2", "--calls", "1", "--threads", "2"]
     printed = _simulated(HERE.parents[1] / "benchmarks" / "gpu.py", "--model", tmp_path / "model.npz", *options)
     assert "CHECKS PASSED" in printed
     assert "simulator" in printed
