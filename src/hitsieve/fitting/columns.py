@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hitsieve.data.units import GEV_PER_TESLA_MM, LIGHT_SPEED
-from hitsieve.fitting.fitter import DELAY, T0, Fitted
+from hitsieve.fitting.fitter import DELAY, PARAMETERS, T0, Fitted
 from hitsieve.fitting.helix import Q_OVER_P
 from hitsieve.fitting.model import FitModel
 from hitsieve.fitting.parameters import NAMES
@@ -62,7 +62,8 @@ def columns_of(model: FitModel, fitted: Fitted) -> dict[str, np.ndarray]:
     particle, names = model.particle, [*NAMES[model.cylindrical], "t0", "delay"]
     chosen = [*range(Q_OVER_P + particle.bends), *[T0] * model.timed, *[DELAY] * particle.weighed]
     covariance = _with_sliding_start(model, fitted) if model.timed else fitted.covariance
-    values, covariance = fitted.values[:, chosen], covariance[:, chosen][:, :, chosen]
+    entries = np.add.outer(np.multiply(chosen, PARAMETERS), chosen)
+    values, covariance = fitted.values.take(chosen, 1), covariance.reshape(-1, PARAMETERS**2).take(entries, 1)
     place = {"bz": fitted.bz} if model.cylindrical else {"z_ref": np.full(len(values), model.z_ref)}
     if particle.bends and not model.scaled:
         names[Q_OVER_P], factor, place = "curvature", -GEV_PER_TESLA_MM * model.field.uniform[2], {}

@@ -130,9 +130,12 @@ class FinalFit:
             tracks = probed.tracks
             fitted = self.fitter(hits, tracks, seeds, threads, residuals=True, passive=probed.passive)
             tested = self._probe.columns(probed, fitted)
-        rows, offsets = tracks.row[fitted.kept], np.concatenate([[0], fitted.kept.cumsum()])[tracks.offsets]
+        rows, offsets = (
+            tracks.row[fitted.kept],
+            tracks.offsets - np.flatnonzero(~fitted.kept).searchsorted(tracks.offsets),
+        )
         columns = _renamed(self._model, columns_of(fit, fitted)) | tested
-        found = Tracks.of_event(hits.event_id, offsets, hits.hit_id[rows], columns)
+        found = Tracks.of_event(hits.event_id, offsets, hits.hit_id.take(rows), columns)
         if self._wanted.residuals:
             found.hit_columns.update(_with_residuals(event, rows, "uv", fitted.residuals[fitted.kept]))
         if self._reach is None:
