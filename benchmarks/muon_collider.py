@@ -1,8 +1,8 @@
 """Time against background hits at the muon collider, with and without the hits' times.
 
-Both finders are trained on one sample, and see the same events, after the same time window. Their bins are the preset's
-up to a million hits, and beyond that are chosen for each size with `hits`. Times are the CPU time of the finder on one
-thread, with hits in memory. Memory is the peak of `hitsieve find` with the preset, on one of its own events.
+Both finders are one model each, trained as the preset is, and see the same events after the same time window. Times
+are the CPU time of the finder on one thread, with hits in memory. Memory is the peak of `hitsieve find` with the
+preset, on one of its own events.
 """
 
 import argparse
@@ -22,10 +22,9 @@ FINDERS = {"with time": True, "without time": False}
 
 
 @lru_cache(len(FINDERS))
-def finder_for(hits: int, time: bool) -> HoughFinder:
-    finder = HoughFinder(hitsieve.train(hitsieve.simulate("muon-collider", sample=250_000), time=time, hits=hits))
-    finder(hitsieve.simulate("muon-collider", events=1, background=1000)[0].hits)
-    return finder
+def finder_for(time: bool) -> HoughFinder:
+    sample = hitsieve.simulate("muon-collider", sample=250_000)
+    return HoughFinder(hitsieve.train(sample, time=time, hits=USUAL_HITS, impact=0))
 
 
 def peak_megabytes() -> float:
@@ -36,8 +35,9 @@ def peak_megabytes() -> float:
 
 
 def measured(finder: HoughFinder, events: list[hitsieve.Event]) -> tuple[float, str]:
-    began = thread_time()
     try:
+        finder(events[0].hits)  # loads the cells for this size
+        began = thread_time()
         tracks = hitsieve.Tracks.concatenate([finder(event.hits).tracks for event in events])
     except hitsieve.InputError:
         return float("nan"), "refused as too dense | | "
@@ -65,7 +65,7 @@ def main() -> None:
     for hits in arguments.hits:
         events = hitsieve.simulate("muon-collider", events=10 if hits <= USUAL_HITS else 1, background=hits, seed=41)
         for name, time in FINDERS.items():
-            times[name][hits], row = measured(finder_for(max(hits, USUAL_HITS), time), events)
+            times[name][hits], row = measured(finder_for(time), events)
             print(f"| {hits:,} | {name} | {row} |", flush=True)
     plot(times, arguments.output)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hitsieve.hough.model.contents import Pass
+from hitsieve.hough.model.layers import T
 from hitsieve.hough.training.array.binning import ArrayConfig
 from hitsieve.hough.training.array.limits import Draft
 from hitsieve.hough.training.passes import recipes
@@ -20,14 +21,15 @@ from hitsieve.hough.training.passes.recipes import HOLED, INNER, LENIENT, NARROW
 from hitsieve.hough.training.passes.trial import State, Trial
 
 _BUDGETS = 0.04, 0.12, 0.35, 1.0  # of the time so far
+_SLOW = 1e9  # ns an event, from which only the smaller two are tried
 _LEAST_GAIN = 0.02  # in merit, which is about that fraction of the time
 _CLEAR_GAIN = 0.15  # for stricter cuts, which also lose tracks that the sample lacks, such as electrons
-_TIGHTER_GATE, _HIGHER_ODDS = 0.65, 3.0
+_HIGHER_ODDS = 3.0
 _AFFORDABLE = 0.6  # of an event's fixed time: what a range of momentum may cost with a miss allowed
 _FINER, _CHEAP, _NOTABLE = (5.0, 25.0), 1.1, 0.005  # times the hits; the time so far; and a fraction of the tracks
 _TRIES = 3
 _MORE_NOISE = 0.1  # of the hits, that events may have beyond the trial's: coarse bins would then cost dearly
-_OVERWHELMED = 4  # times an event's fixed time
+_OVERWHELMED, _HOPELESS = 4, 6  # times an event's fixed time; beyond the second, only the quickest cuts are tried
 
 
 class Choice(NamedTuple):
@@ -90,7 +92,7 @@ class _Chooser:
             return
         dear = self.is_dear(choice) and (self._size_is_known or copes(self.trial, choice))
         if dear:
-            choice = self.with_cuts(choice, _CLEAR_GAIN, gate=_TIGHTER_GATE)
+            choice = self.with_cuts(choice, _CLEAR_GAIN, gate=recipes.TIGHTER_GATE)
         if (
             dear
             and choice.state
@@ -112,7 +114,7 @@ class _Chooser:
         return choice
 
     def _within_budgets(self, recipe: Recipe, draft: Draft, time: float) -> Iterator[Choice]:
-        for share in _BUDGETS:
+        for share in _BUDGETS[: 2 if time > _SLOW else None]:
             limited = share * time < draft.cost
             own = recipe._replace(budget=float(f"{share * time / self.base.hits:.3g}") * limited)
             if choice := self.tried(own, draft):
@@ -163,7 +165,7 @@ class _Chooser:
     def tighten(self) -> None:
         """Narrow the first pass's gates if that pays, now that later passes may find what it then loses."""
         if len(self.chosen) > 1 and self.chosen[0].recipe.gate == 1:
-            recipe = self.chosen[0].recipe._replace(gate=_TIGHTER_GATE)
+            recipe = self.chosen[0].recipe._replace(gate=recipes.TIGHTER_GATE)
             made = replace(self.chosen[0].made, cuts=self.plan(recipe).cuts)
             self._revise(0, [Choice(recipe, made, None)], _CLEAR_GAIN / 2)
 
@@ -173,8 +175,12 @@ def choose_passes(trial: Trial, base: ArrayConfig, among: Sequence[Recipe] = ())
     families = trial.model.families
     chooser = _Chooser(trial, base, size_is_known=bool(among) or not trial.model.provenance["guessed_hits"])
     if recipes.has_one_range(families, base):
-        chooser.cover(Recipe(), chooser.draft(Recipe()))
-        if recipes.has_helices(families[0], base) and recipes.often_stops(families[0]):
+        draft, helices = chooser.draft(recipe := Recipe()), recipes.has_helices(families[0], base)
+        untimed = trial.model.layers.dimensions <= T  # with time, narrower cells are often dearer
+        if among and helices and untimed and draft.estimate > _HOPELESS * trial.start.time:
+            draft = chooser.draft(recipe := Recipe(NARROW, gate=recipes.TIGHTER_GATE))
+        chooser.cover(recipe, draft)
+        if helices and recipes.often_stops(families[0]):
             chooser.consider(Recipe(INNER, layers=5))
             chooser.tighten()
         return chooser.chosen

@@ -26,6 +26,7 @@ _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be
 _WORTH_LAYOUTS = 50_000  # hits in a usual event, from which other sizes get cells of their own
 _SPARSE, _SPARSE_UP_TO = 1 / 48, 1 / 16  # times those hits
 _DENSE = (5.0, 2.5), (2.5, 1.5)  # likewise, with from where it is used: for one range of momentum, and for several
+_MOSTLY_BACKGROUND, _DENSEST_FROM = 500_000, 1.2  # hits, from which there is a layout for twice the dense size too
 _LATER = 0.35, 800.0  # the hits left for a later pass of a version 1 model, and its budget
 
 
@@ -95,7 +96,7 @@ def _settings(model: Model, name: str, given: dict[str, Any]) -> tuple[TrainOpti
 
 
 def for_size(chosen: Sequence[Recipe], factor: float) -> list[Recipe]:
-    """What was given up for speed is affordable again in much smaller events."""
+    """Adapt recipes to another size. What was given up for speed is affordable again in much smaller events."""
     if factor > _SPARSE_UP_TO:
         return list(chosen)
     styles = {NARROW: USUAL, STRICT: LENIENT}
@@ -126,7 +127,7 @@ class Size(NamedTuple):
 
 
 def other_sizes(model: Model, options: TrainOptions) -> list[Size]:
-    """Return the sparse size and the dense one, or neither.
+    """Return the sizes below and above the usual one, if the model is to have any.
 
     A symmetric vote costs the same whatever the event, and chance cells grow as a high power of the hits.
     """
@@ -135,7 +136,11 @@ def other_sizes(model: Model, options: TrainOptions) -> list[Size]:
         return []
     size, fewest = _DENSE[not recipes.has_one_range(model.families, base_config(model, hits, options))]
     sparse = Size("sparse_recipes", int(_SPARSE * hits), 0, int(_SPARSE_UP_TO * hits))
-    return [sparse, Size("dense_recipes", int(size * hits), int(fewest * hits), MAX_HITS + 1)]
+    dense = Size("dense_recipes", int(size * hits), int(fewest * hits), MAX_HITS + 1)
+    if hits < _MOSTLY_BACKGROUND:
+        return [sparse, dense]
+    densest = Size("densest_recipes", 2 * dense.hits, int(_DENSEST_FROM * dense.hits), dense.most)
+    return [sparse, dense._replace(most=densest.fewest), densest]
 
 
 def with_layouts(model: Model, ready: Mapping[str, Sequence[Pass]] = MappingProxyType({})) -> Model:

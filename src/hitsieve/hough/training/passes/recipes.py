@@ -20,6 +20,7 @@ from hitsieve.hough.training.track_model.acceptance import MIN_STOP
 # A recipe's style. The first two are for a model's only range of momentum, and the next for its inner layers.
 USUAL, NARROW, INNER, STRICT, LENIENT, HOLED = STYLES = "usual", "narrow", "inner", "strict", "lenient", "holed"
 EVERY = -1  # in place of a group
+TIGHTER_GATE = 0.65
 LAST = -1  # in place of the first layer that votes
 
 _STIFF = 1.1  # 1/GeV: the range of curvature is halved as long as the first group keeps this much
