@@ -17,13 +17,13 @@ def model(barrel_sample, tmp_path_factory):
 
 def test_each_size_of_event_gets_its_own_cells_and_loses_no_tracks(model, barrel_file):
     finder, cells = HoughFinder(model), []
-    for noise in (100, 40_000, 150_000):
+    for noise in (100, 40_000, 90_000, 200_000):
         [event] = hitsieve.simulate(barrel_file(noise=noise), events=1, seed=3)
         result = hitsieve.evaluate(hitsieve.find(event, model), event)
         assert result["prompt"] > 0.98
         assert result["fakes"] < 0.01
         cells.append(finder.for_event(event.hits).model.cell_count)
-    assert 4 * cells[0] < cells[1] < cells[2] / 2
+    assert 4 * cells[0] < cells[1] < cells[2] <= cells[3]
 
 
 def test_a_limit_on_cells_gives_one_layout(barrel_sample):

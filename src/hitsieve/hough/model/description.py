@@ -81,7 +81,7 @@ def description(model: ModelContents) -> str:
         lines += [f"  {name}: fixed at {value:.4g}" for name, value in family.fixed.items()]
     lines += [f"pass {n}, {each.name}: {cell_count(each.cells):,} cells" for n, each in enumerate(model.passes, 1)]
     for layout in model.layouts:
-        size = f"{layout.fewest:,} hits or more" if layout.fewest else f"under {layout.most:,} hits"
-        lines.append(f"for events of {size}: {sum(cell_count(each.cells) for each in layout.passes):,} cells")
+        size = f"from {layout.fewest:,} hits" if layout.fewest else f"of under {layout.most:,} hits"
+        lines.append(f"for events {size}: {sum(cell_count(each.cells) for each in layout.passes):,} cells")
     lines += made.get("summary", [])
     return "\n".join([*lines, *(f"warning: {text}" for text in made["warnings"])])

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from hitsieve.fitting.model import FitModel
 from hitsieve.hough.hits.local import LocalHits, to_local
 from hitsieve.hough.model import Model
-from hitsieve.hough.model.array import PHI_BIN_STEP, cell_count
+from hitsieve.hough.model.array import PHI_BIN_STEP
 from hitsieve.hough.model.constants import Cuts
 from hitsieve.hough.model.contents import Family, Pass
 from hitsieve.hough.model.layers import Coordinates, Layers, T, V, without_time
@@ -22,7 +22,7 @@ from hitsieve.hough.training.final_fit import has_trajectories, learn_final_fit
 from hitsieve.hough.training.options import TrainOptions
 from hitsieve.hough.training.passes.choosing import Choice, choose_passes, copes
 from hitsieve.hough.training.passes.layouts import base_config, draft_of, for_size, other_sizes, with_layouts
-from hitsieve.hough.training.passes.recipes import TIGHTER_GATE, Plan, Recipe, has_one_range
+from hitsieve.hough.training.passes.recipes import Plan, Recipe, has_one_range
 from hitsieve.hough.training.passes.trial import Trial
 from hitsieve.hough.training.sample import kinematics
 from hitsieve.hough.training.sample.frame import beam_origin, centred, placement_of, turned
@@ -44,7 +44,7 @@ _NO_TRACKS = np.zeros(0, np.int64)
 _HITS_PER_METRE = 12_000  # at a collider, times the root of the layers' area: 150,000 for the LHC's trackers
 _PLANAR_HITS, _LINEAR_HITS = 40_000, 1_000  # elsewhere, with two coordinates and with one
 _OCCUPIED, _FEWEST_HITS = 0.005, 100  # but there no more than fill this fraction of the windows, nor fewer than this
-_LARGEST_TRIAL = 2_000_000  # hits. Layouts for more take the usual passes, with narrower gates
+_LARGEST_TRIAL = 2_500_000  # hits
 _SIGNAL = 0.1, 0.7, 0.9  # of a trial event's hits are on tracks: of one range of momentum, several, and displaced too
 
 
@@ -151,16 +151,13 @@ def _with_chosen_passes(model: Model, merged: MergedEvents, sample: Sample, opti
     if not usual:
         raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
     model, among = replace(model, passes=tuple(each.made for each in usual)), [each.recipe for each in usual]
-    ready = {}
-    for size in other_sizes(model, options):
-        if size.hits < hits and not one_range:  # choosing so many passes again would take long, and gain little
+    ready, sizes = {}, other_sizes(model, options)
+    for size in sizes if has_room else sizes[:1]:
+        # Of the sizes, a trial pays for the sparse one of a quick model, and for the largest that is not huge.
+        if size.hits <= _LARGEST_TRIAL and (size is sizes[-1] or (size is sizes[0] and one_range)):
+            ready[size.key] = [each.made for each in chosen(size.key, size.hits, among)[0]]
+        else:
             model.provenance[size.key] = [each._asdict() for each in for_size(among, size.hits / hits)]
-        elif size.hits > _LARGEST_TRIAL and has_room:
-            model.provenance[size.key] = [each._replace(gate=TIGHTER_GATE)._asdict() for each in among]
-        elif size.hits < hits or has_room:
-            ready[size.key] = passes = [each.made for each in chosen(size.key, size.hits, among)[0]]
-            if size.hits > hits and not (passes and cell_count(passes[0].cells) > cell_count(usual[0].made.cells)):
-                del model.provenance[size.key]  # nearly all cells would fire, so finer ones do not pay
     return with_layouts(model, ready)
 
 

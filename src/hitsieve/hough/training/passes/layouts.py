@@ -9,7 +9,7 @@ import numpy as np
 
 from hitsieve.data.hits import MAX_HITS
 from hitsieve.hough.model import Model
-from hitsieve.hough.model.array import MAX_CELLS
+from hitsieve.hough.model.array import MAX_CELLS, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS
 from hitsieve.hough.model.contents import Layout, Pass
 from hitsieve.hough.training.array.binning import ArrayConfig
@@ -25,8 +25,9 @@ _MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every 
 _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
 _WORTH_LAYOUTS = 50_000  # hits in a usual event, from which other sizes get cells of their own
 _SPARSE, _SPARSE_UP_TO = 1 / 48, 1 / 16  # times those hits
-_DENSE = (5.0, 2.5), (2.5, 1.5)  # likewise, with from where it is used: for one range of momentum, and for several
-_MOSTLY_BACKGROUND, _DENSEST_FROM = 500_000, 1.2  # hits, from which there is a layout for twice the dense size too
+_LARGER = (2.5, 1.5), (5.0, 3.2), (10.0, 6.0)  # likewise: what a layout is for, and from where it is used
+_CROWDED = 3.0  # likewise, from which gates are narrowed
+_MOSTLY_BACKGROUND = 500_000  # hits, from which a model has the last of those too
 _LATER = 0.35, 800.0  # the hits left for a later pass of a version 1 model, and its budget
 
 
@@ -98,7 +99,7 @@ def _settings(model: Model, name: str, given: dict[str, Any]) -> tuple[TrainOpti
 def for_size(chosen: Sequence[Recipe], factor: float) -> list[Recipe]:
     """Adapt recipes to another size. What was given up for speed is affordable again in much smaller events."""
     if factor > _SPARSE_UP_TO:
-        return list(chosen)
+        return [each._replace(gate=recipes.TIGHTER_GATE) if factor > _CROWDED else each for each in chosen]
     styles = {NARROW: USUAL, STRICT: LENIENT}
     return [
         each._replace(style=styles.get(each.style, each.style), gate=1.0, odds=0.0, budget=each.budget / factor**0.5)
@@ -112,7 +113,7 @@ def laid_out_again(model: Model, **changes: Any) -> Model:
     given = model.provenance["options"] | {"method": "smooth"} | changes
     (options, chosen), usual = _settings(model, "recipes", given), model.provenance["hits"]
     hits = options.hits or usual
-    passes = _passes(model, for_size(chosen, hits / usual), hits, options)
+    passes = _passes(model, for_size(chosen, min(hits / usual, 1)), hits, options)
     made = model.provenance | {"options": given, "recipes": [each._asdict() for each in chosen]}
     return replace(model, passes=passes, layouts=(), provenance=made)
 
@@ -123,31 +124,38 @@ class Size(NamedTuple):
     key: str  # of its recipes in the provenance
     hits: int  # that it is laid out for
     fewest: int
-    most: int
+    most: int = MAX_HITS + 1
 
 
 def other_sizes(model: Model, options: TrainOptions) -> list[Size]:
-    """Return the sizes below and above the usual one, if the model is to have any.
+    """Return the sizes below and above the usual one, in order, if the model is to have any.
 
     A symmetric vote costs the same whatever the event, and chance cells grow as a high power of the hits.
     """
     hits = model.provenance["hits"]
     if not model.symmetric or hits < _WORTH_LAYOUTS or options.cells or options.method != "smooth":
         return []
-    size, fewest = _DENSE[not recipes.has_one_range(model.families, base_config(model, hits, options))]
-    sparse = Size("sparse_recipes", int(_SPARSE * hits), 0, int(_SPARSE_UP_TO * hits))
-    dense = Size("dense_recipes", int(size * hits), int(fewest * hits), MAX_HITS + 1)
-    if hits < _MOSTLY_BACKGROUND:
-        return [sparse, dense]
-    densest = Size("densest_recipes", 2 * dense.hits, int(_DENSEST_FROM * dense.hits), dense.most)
-    return [sparse, dense._replace(most=densest.fewest), densest]
+    one_range = recipes.has_one_range(model.families, base_config(model, hits, options))
+    larger = _LARGER[: 2 + (hits >= _MOSTLY_BACKGROUND) if one_range else 1]  # many passes take long to lay out
+    sizes = [Size(f"recipes_x{factor:g}", int(factor * hits), int(fewest * hits)) for factor, fewest in larger]
+    return [Size("recipes_sparse", int(_SPARSE * hits), 0, int(_SPARSE_UP_TO * hits)), *sizes]
 
 
 def with_layouts(model: Model, ready: Mapping[str, Sequence[Pass]] = MappingProxyType({})) -> Model:
-    """Add cells for each other size of event that the model has recipes for. Some may be `ready`, by their key."""
-    options, layouts = _settings(model, "recipes", model.provenance["options"])[0], []
+    """Add cells for each other size of event that the model has recipes for. Some may be `ready`, by their key.
+
+    Where nearly all cells would fire, the cheapest are no finer than those before, and there the layouts end.
+    """
+    options, layouts = _settings(model, "recipes", model.provenance["options"])[0], list[Layout]()
+    finest = cell_count(model.passes[0].cells)
     for key, hits, fewest, most in other_sizes(model, options):
-        if key in model.provenance:
-            passes = ready.get(key) or _passes(model, _settings(model, key, asdict(options))[1], hits, options)
-            layouts += [Layout(fewest, most, tuple(passes))] * bool(passes)
+        if key not in model.provenance:
+            continue
+        passes = ready.get(key) or _passes(model, _settings(model, key, asdict(options))[1], hits, options)
+        if not passes or (fewest and cell_count(passes[0].cells) <= finest):
+            break
+        if fewest and layouts and layouts[-1].fewest:
+            layouts[-1] = replace(layouts[-1], most=fewest)
+        layouts.append(Layout(fewest, most, tuple(passes)))
+        finest = max(finest, cell_count(passes[0].cells))
     return replace(model, layouts=tuple(layouts))
