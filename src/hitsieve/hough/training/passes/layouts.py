@@ -12,7 +12,6 @@ from hitsieve.hough.model import Model
 from hitsieve.hough.model.array import MAX_CELLS, cell_count
 from hitsieve.hough.model.cluster_sizes import NO_LIMITS
 from hitsieve.hough.model.contents import Layout, Pass
-from hitsieve.hough.model.dead_regions import BANDS
 from hitsieve.hough.training.array.binning import ArrayConfig
 from hitsieve.hough.training.array.limits import Draft
 from hitsieve.hough.training.options import TrainOptions
@@ -24,7 +23,6 @@ from hitsieve.support.errors import InputError
 _CELLS_PER_HIT, _HITS_PER_SLICE, _MAX_SLICES = 6_000, 25, 500_000  # the limits for events of millions of hits
 _MAX_LISTED_CELLS = 250_000  # in an array with no symmetry, which stores every cell
 _MAX_PLANAR_CELLS = 4_096  # with one coordinate, so that the whole array can be a circuit
-_PER_DEAD = 16  # dead regions vote, so their share of the layers counts as this many times more hits
 _WORTH_LAYOUTS = 50_000  # hits in a usual event, from which other sizes get cells of their own
 _SPARSE, _SPARSE_UP_TO = 1 / 48, 1 / 16  # times those hits
 _LARGER = (2.5, 1.5), (5.0, 3.2), (10.0, 6.0)  # likewise: what a layout is for, and from where it is used
@@ -40,14 +38,7 @@ def base_config(model: Model, hits: float, options: TrainOptions) -> ArrayConfig
         min(max(_CELLS_PER_HIT * hits, ArrayConfig.max_cells), MAX_CELLS) if symmetric else listed
     )
     slices = max(ArrayConfig.max_slices, min(hits / _HITS_PER_SLICE, _MAX_SLICES)) if symmetric else cells
-    dead = np.bitwise_count(model.dead.tiles.view(np.uint64)).sum() / max(model.dead.tiles.size * BANDS, 1)
-    config = ArrayConfig(
-        hits * min(1 + _PER_DEAD * float(dead), 2),
-        width=options.width,
-        misses=options.misses,
-        max_cells=cells,
-        max_slices=slices,
-    )
+    config = ArrayConfig(hits, width=options.width, misses=options.misses, max_cells=cells, max_slices=slices)
     return replace(config, thinned=bool((layers.key_layer < 0).any()))
 
 
