@@ -3,6 +3,8 @@ import pytest
 
 import hitsieve
 from hitsieve import InputError, MismatchError
+from hitsieve.calibration.mismatch import _search_again
+from hitsieve.data import Found
 from hitsieve.io import read_tracks
 
 CHANGES = {
@@ -65,6 +67,19 @@ def test_too_few_tracks_are_refused_with_the_number_of_events_that_would_do(mode
 def test_background_and_sparse_events_raise_no_alarm(model, recorded, text):
     events = recorded(f"[event]\n{text}", 30)
     assert len(hitsieve.find(events, model)) == pytest.approx(30 * int(text.split()[2]), abs=2)
+
+
+def test_only_tracks_that_are_really_gained_on_a_blamed_layer_count_as_lost(model, recorded):
+    hits = recorded("", 1)[0].hits
+    tracks, every = hitsieve.find(hits, model), np.ones(7, bool)
+    first, last = tracks.take(np.arange(200)), tracks.take(np.arange(len(tracks))[-200:])
+
+    def gain(again, blamed):
+        return _search_again(model, lambda _: Found(again, {}), [(hits, first)], blamed)[1]
+
+    assert gain(tracks, every) == pytest.approx(len(tracks) - 200, abs=8)
+    assert gain(last, every) == pytest.approx(0, abs=8)
+    assert gain(tracks, ~every) == 0
 
 
 def test_times_in_another_unit_are_named(model, recorded):

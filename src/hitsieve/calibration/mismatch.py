@@ -19,6 +19,7 @@ from hitsieve.hough.finder import HoughFinder
 from hitsieve.hough.hits.placing import Placer
 from hitsieve.hough.model import Model
 from hitsieve.hough.model.layers import T
+from hitsieve.hough.model.track_model import sector_of
 from hitsieve.support.errors import InputError
 
 _LOST = 0.04  # of the tracks; a little under the promised 5%, as it is estimated from a few events
@@ -108,18 +109,38 @@ def _loose_finder(model: Model, dead: np.ndarray, hits: int, looseness: tuple[fl
     return finders[key]
 
 
-def _search_again(model: Model, finder: HoughFinder, kept: Sequence[tuple[Hits, Tracks]]) -> tuple[Tracks, int]:
-    """Return the sound tracks that a finder has, and how many are new or, where fits are bad, had lost two hits."""
+def _hits_beyond(tracks: Tracks, others: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many of each track's hits the others lack, and whether that is at least half."""
+    lacking = np.diff(np.r_[0, (~np.isin(tracks.hit_ids, others.hit_ids)).cumsum()][tracks.offsets])
+    return lacking, 2 * lacking >= np.diff(tracks.offsets)
+
+
+def _crossing(model: Model, tracks: Tracks, layers: np.ndarray) -> np.ndarray:
+    """Return a mask of the tracks whose sectors cross any of the layers under this mask."""
+    family = model.families[0]
+    values = [tracks.columns.get(name, np.full(len(tracks), np.mean(ends))) for name, ends in family.ranges.items()]
+    sector = sector_of(family.track_model, np.stack(values, 1))
+    return family.track_model.layer_slot[sector][:, layers].max(1, initial=-1) >= 0
+
+
+def _search_again(
+    model: Model, finder: HoughFinder, kept: Sequence[tuple[Hits, Tracks]], blamed: np.ndarray
+) -> tuple[Tracks, int]:
+    """Return the sound tracks that a finder has, and how many are new or, where fits are bad, had lost two hits.
+
+    They count only if they cross a `blamed` layer. Those that it loses in turn are taken off: in the core of a jet,
+    any other search finds other tracks.
+    """
     from hitsieve.calibration.evidence import sound
 
     parts, new = [], 0
     strained = _chi2(Tracks.concatenate([found for _, found in kept])) > _BAD_CHI2
     for hits, found in kept:
-        tracks = finder(hits).tracks
-        parts.append(tracks := tracks.take(sound(model, tracks)))
-        known = np.r_[0, np.isin(tracks.hit_ids, found.hit_ids).cumsum()][tracks.offsets]
-        gained = np.diff(tracks.offsets) - np.diff(known)
-        new += int(np.sum((gained >= np.diff(known)) | (strained & (gained > 1))))
+        every = finder(hits).tracks
+        parts.append(tracks := every.take(sound(model, every)))
+        gained, is_new = _hits_beyond(tracks, found)
+        new += int(np.sum((is_new | (strained & (gained > 1))) & _crossing(model, tracks, blamed)))
+        new -= int(_hits_beyond(found.take(sound(model, found)), every)[1].sum())
     return Tracks.concatenate(parts), new
 
 
@@ -158,13 +179,15 @@ def mismatch(model: Model, placer: Placer, kept: Sequence[tuple[Hits, Tracks]]) 
         np.sum([placer(own)[1].counts.sum(0) for own in events], 0),
     )
     dead = dead_layers(model, counts) & (np.array(model.provenance.get("alive", 1)) > 0.01)
-    if not (dead.any() or _is_suspect(model, events, found)):
+    if not ((suspect := _is_suspect(model, events, found)) or dead.any()):
         return None
     if len(found) < _FEWEST_TRACKS and (unit := wrong_time_unit(model, events)):
         return f"these events do not fit the model, as {unit}"
+    blamed = np.ones_like(dead) if suspect else dead  # a layer may be empty only because no track went there
     for looseness in _LOOSE:
         try:
-            loose, new = _search_again(model, _loose_finder(model, dead, max(map(len, events)), looseness), kept)
+            finder = _loose_finder(model, dead, max(map(len, events)), looseness)
+            loose, new = _search_again(model, finder, kept, blamed)
         except InputError:  # too dense for so loose a model: nothing can be said
             return None
         if new >= _FEWEST_TRACKS and new > _LOST * len(loose):
