@@ -64,3 +64,13 @@ def test_damaged_recipes_are_refused(model, damage):
     made = model.provenance | {"recipes": [model.provenance["recipes"][0] | damage]}
     with pytest.raises(InputError, match="damaged"):
         laid_out_again(replace(model, provenance=made))
+
+
+def test_a_guessed_size_that_the_detector_cannot_resolve_costs_no_pass(sample, detector_file, monkeypatch):
+    monkeypatch.setattr("hitsieve.hough.training.train._likely_hits", lambda *_: 32_000)
+    monkeypatch.setattr(
+        "hitsieve.hough.training.passes.choosing.copes", lambda trial, _: len(trial.start.events[0].layer) < 3_000
+    )
+    model = hitsieve.train(sample)
+    assert model.provenance["hits"] == 2_000
+    assert efficiency(model, hitsieve.simulate(detector_file, sample=300, seed=9)) > 0.96

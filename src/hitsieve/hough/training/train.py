@@ -20,8 +20,15 @@ from hitsieve.hough.training.array.binning import hit_density
 from hitsieve.hough.training.array.extremes import TRACKS_PER_CELL, with_extremes
 from hitsieve.hough.training.final_fit import has_trajectories, learn_final_fit
 from hitsieve.hough.training.options import TrainOptions
-from hitsieve.hough.training.passes.choosing import Choice, choose_passes, copes
-from hitsieve.hough.training.passes.layouts import base_config, draft_of, for_size, other_sizes, with_layouts
+from hitsieve.hough.training.passes.choosing import Choice, OverwhelmedError, choose_passes, copes
+from hitsieve.hough.training.passes.layouts import (
+    base_config,
+    draft_of,
+    for_size,
+    laid_out_again,
+    other_sizes,
+    with_layouts,
+)
 from hitsieve.hough.training.passes.recipes import Plan, Recipe, has_one_range
 from hitsieve.hough.training.passes.trial import Trial
 from hitsieve.hough.training.sample import kinematics
@@ -147,7 +154,15 @@ def _with_chosen_passes(model: Model, merged: MergedEvents, sample: Sample, opti
         model.provenance[key] = [each.recipe._asdict() for each in choices]
         return choices, bool(choices) and copes(trial, choices[0])
 
-    usual, has_room = chosen("recipes", hits)
+    try:
+        usual, has_room = chosen("recipes", hits)
+    except OverwhelmedError:  # a guess of the size was too large, or a given one is for the check to refuse
+        smaller = _with_chosen_passes(
+            replace(model, provenance=model.provenance | {"hits": hits // 4}), merged, sample, options
+        )
+        if model.provenance["guessed_hits"]:
+            return smaller
+        return laid_out_again(replace(smaller, provenance=smaller.provenance | {"hits": hits}))
     if not usual:
         raise InputError("the sample's tracks share no three layers from which cells could be made: check its layer_id")
     model, among = replace(model, passes=tuple(each.made for each in usual)), [each.recipe for each in usual]

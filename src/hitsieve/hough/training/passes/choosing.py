@@ -27,7 +27,8 @@ _CLEAR_GAIN = 0.15  # for stricter cuts, which also lose tracks that the sample 
 _HIGHER_ODDS = 3.0
 _AFFORDABLE = 0.6  # of an event's fixed time: what a range of momentum may cost with a miss allowed
 _FINER, _CHEAP, _NOTABLE = (5.0, 25.0), 1.1, 0.005  # times the hits; the time so far; and a fraction of the tracks
-_TRIES = 3
+_TRIES = 3  # windows in a row for which allowing a miss was too dear
+_SMALL = 1_000  # hits
 _MORE_NOISE = 0.1  # of the hits, that events may have beyond the trial's: coarse bins would then cost dearly
 _OVERWHELMED, _HOPELESS = 4, 6  # times an event's fixed time; beyond the second, only the quickest cuts are tried
 
@@ -36,6 +37,10 @@ class Choice(NamedTuple):
     recipe: Recipe
     made: Pass
     state: State | None  # after it
+
+
+class OverwhelmedError(Exception):
+    """The trial's events are too large to tell which further passes pay."""
 
 
 def copes(trial: Trial, choice: Choice) -> bool:
@@ -51,6 +56,10 @@ class _Chooser:
     @property
     def state(self) -> State | None:
         return self.chosen[-1].state if self.chosen else self.trial.start
+
+    @property
+    def can_go_on(self) -> bool:
+        return self.state is not None and (self._size_is_known or copes(self.trial, self.chosen[-1]))
 
     def plan(self, recipe: Recipe) -> Plan:
         return plan_of(recipe, self.trial.model.families, self.base)
@@ -171,7 +180,10 @@ class _Chooser:
 
 
 def choose_passes(trial: Trial, base: ArrayConfig, among: Sequence[Recipe] = ()) -> list[Choice]:
-    """Return passes for the trial's events. `among` are those of the usual size of event, if this is another."""
+    """Return passes for the trial's events. `among` are those of the usual size of event, if this is another.
+
+    Raise OverwhelmedError if smaller events are needed.
+    """
     families = trial.model.families
     chooser = _Chooser(trial, base, size_is_known=bool(among) or not trial.model.provenance["guessed_hits"])
     if recipes.has_one_range(families, base):
@@ -189,10 +201,10 @@ def choose_passes(trial: Trial, base: ArrayConfig, among: Sequence[Recipe] = ())
         if draft.estimate > _AFFORDABLE * trial.start.time:
             draft = chooser.draft(recipe := recipe._replace(style=STRICT))
         chooser.cover(recipe, draft)
-    covering, strict = (
-        len(chooser.chosen),
-        {each.recipe.group for each in chooser.chosen if each.recipe.style == STRICT},
-    )
+    covering = len(chooser.chosen)
+    if covering and not among and base.hits > _SMALL and not chooser.can_go_on:
+        raise OverwhelmedError
+    strict = {each.recipe.group for each in chooser.chosen if each.recipe.style == STRICT}
     further = [each._replace(budget=0.0, odds=0.0) for each in among if each.layers or each.style == HOLED]
     for recipe in further if among else recipes.further_recipes(families):
         if recipe.style != HOLED or recipe.group in strict:
